@@ -1,0 +1,205 @@
+//! Asking, and recalling precedents without asking.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::compute::compute;
+use super::intake::Intake;
+use super::keeper::Needs;
+use super::solving::Job;
+use super::teach::CHUNK;
+use super::versions::Draft;
+use super::{Agent, Answer, Error, Problems, Result};
+use crate::memory::{Asked, Entry, Episode, EpisodeId, Snapshot};
+use crate::recall::{Distance, Neighbour};
+use crate::reflect::{Attempt, Progress, World};
+use crate::term::Text;
+
+/// How many problems are under way at once.
+const WAVE: usize = 4 * CHUNK;
+
+/// The answers to several problems.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Answers {
+    /// One for each problem, in order.
+    pub answers: Vec<Answer>,
+    /// Likely mistakes, each with its place.
+    pub warnings: Vec<String>,
+}
+
+/// Which precedents [`Agent::recall`] finds.
+#[derive(Clone, Copy, Debug)]
+pub struct Recall {
+    /// How many for each problem.
+    pub k: usize,
+    /// What makes them near.
+    pub distance: Distance,
+    /// Only those that were known just before this episode, with the ranges of that time.
+    pub as_of: Option<EpisodeId>,
+}
+
+impl Default for Recall {
+    fn default() -> Recall {
+        Recall { k: 5, distance: Distance::default(), as_of: None }
+    }
+}
+
+/// The precedents nearest to one problem.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Recalled {
+    /// Nearest first. Of two that are as near, the more recent comes first.
+    pub neighbours: Vec<Neighbour>,
+}
+
+impl Agent {
+    /// Solves one problem, which is anything that serializes as a JSON object, and records the episode.
+    ///
+    /// # Errors
+    /// There is no such task, a value does not fit its field's kind, or a rule has a fault.
+    pub async fn ask(&self, task: &str, problem: impl Serialize) -> Result<Answer> {
+        let Answers { mut answers, warnings } =
+            self.ask_all(task, Problems::new([problem])?).await?;
+        warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        Ok(answers.remove(0))
+    }
+
+    /// Solves problems on every core, from one snapshot, and records all of their episodes or none.
+    ///
+    /// # Errors
+    /// As for [`Agent::ask`], or a table lacks a column.
+    #[tracing::instrument(name = "ask", skip_all, fields(task = task, problems = problems.len()))]
+    pub async fn ask_all(&self, task: &str, problems: Problems) -> Result<Answers> {
+        let view = self.existing(Needs::Solving(task.into())).await?;
+        let intake = Arc::new(self.intake(&view, task, problems, None).await?);
+        let (total, mut draft) = (intake.given.len(), Draft::new(view.head));
+        let (world, seen) = (Arc::new(self.world(view)), draft.seen.position);
+        let snapshot = Snapshot { version: draft.version, position: seen, own: 0 };
+        let mut answers = Vec::with_capacity(total);
+        for start in (0..total).step_by(WAVE) {
+            self.report("answering", start, total);
+            let jobs = self.solve(&world, task, &intake, start..total.min(start + WAVE)).await?;
+            let task = Text::from(task);
+            let record = move || {
+                let chunks =
+                    jobs.into_par_iter().chunks(CHUNK / 4).enumerate().map(|(number, jobs)| {
+                        let ahead = number * (CHUNK / 4);
+                        let finish = |(offset, job): (usize, Job)| {
+                            job.finish(&task, draft.batch.id(offset), snapshot, None)
+                        };
+                        let (entries, answers): (Vec<Entry>, Vec<Answer>) =
+                            (ahead..).zip(jobs).map(finish).unzip();
+                        (draft.batch.encode(ahead, &entries), answers)
+                    });
+                for (blocks, more) in chunks.collect::<Vec<_>>() {
+                    draft.batch.extend(blocks);
+                    answers.extend(more);
+                }
+                (draft, answers)
+            };
+            (draft, answers) = compute(record).await;
+        }
+        self.report("saving", 0, 0);
+        let shift = self
+            .commit(draft)
+            .await?
+            .expect("only a commit with a version or evidence can be stale");
+        answers.iter_mut().for_each(|answer| answer.shift(seen, shift));
+        Ok(Answers { answers, warnings: intake.warnings.clone() })
+    }
+
+    /// Solves some rows, or reports the first that has a fault.
+    pub(super) async fn solve(
+        &self,
+        world: &Arc<World>,
+        task: &str,
+        intake: &Arc<Intake>,
+        rows: Range<usize>,
+    ) -> Result<Vec<Job>> {
+        let (start, task, source, shared) =
+            (rows.start, Text::from(task), intake.clone(), world.clone());
+        let job =
+            move |row| Job::new(Attempt::ask(task.clone(), source.problem(row), &shared), &task);
+        let jobs = if rows.len() == 1 {
+            vec![job(start)]
+        } else {
+            compute(move || rows.into_par_iter().map(job).collect()).await
+        };
+        let jobs = self.drive(world, jobs).await?;
+        match (start..).zip(&jobs).find_map(|(row, job)| Some((row, job.progress.as_ref().err()?)))
+        {
+            Some((row, error)) => Err(Error::Solve {
+                error: error.clone(),
+                problem: (intake.given.len() > 1).then(|| intake.given.place(row)),
+            }),
+            None => Ok(jobs),
+        }
+    }
+
+    /// Finds the precedents nearest to each problem. It records nothing.
+    ///
+    /// # Errors
+    /// There is no such task or episode, a value does not fit its field's kind, or a table lacks a column.
+    #[tracing::instrument(skip_all, fields(task = task))]
+    pub async fn recall(
+        &self,
+        task: &str,
+        problems: Problems,
+        recall: Recall,
+    ) -> Result<Vec<Recalled>> {
+        let view = self.existing(Needs::Precedents(task.into())).await?;
+        let as_of = match recall.as_of {
+            Some(episode) => self.episode(episode).await.map(|_| episode.position() - 1)?,
+            None => view.head.position,
+        };
+        let intake = Arc::new(self.intake(&view, task, problems, None).await?);
+        let (total, mut found) = (intake.given.len(), Vec::new());
+        for start in (0..total).step_by(WAVE) {
+            self.report("recalling", start, total);
+            let (intake, index) = (intake.clone(), view.precedents[task].clone());
+            let search = move || {
+                let problems: Vec<_> =
+                    (start..total.min(start + WAVE)).map(|row| intake.problem(row)).collect();
+                index.nearest(
+                    &problems.iter().collect::<Vec<_>>(),
+                    recall.k,
+                    recall.distance,
+                    as_of,
+                )
+            };
+            found.extend(
+                compute(search).await.into_iter().map(|neighbours| Recalled { neighbours }),
+            );
+        }
+        Ok(found)
+    }
+}
+
+impl Job {
+    /// The record of a job that is done, and its answer.
+    pub(super) fn finish(
+        self,
+        task: &Text,
+        id: EpisodeId,
+        snapshot: Snapshot,
+        truth: Option<crate::term::Term>,
+    ) -> (Entry, Answer) {
+        let Ok(Progress::Done(outcome)) = self.progress else {
+            unreachable!("an ask is driven until it is done")
+        };
+        let (answer, (problem, subtasks)) = (Answer::new(id, &outcome), self.attempt.into_record());
+        (
+            Entry::Episode(Episode {
+                task: task.clone(),
+                problem,
+                asked: Some(Asked { snapshot, outcome, subtasks }),
+                truth,
+            }),
+            answer,
+        )
+    }
+}

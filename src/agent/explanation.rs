@@ -1,0 +1,278 @@
+//! Explanations, as data and as a tree for people.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use super::Answer;
+use crate::memory::EpisodeId;
+use crate::term::{Term, Text};
+
+/// For people, a line lists this many fields, and an impasse this many precedents.
+const FIELDS_SHOWN: usize = 6;
+const PRECEDENTS_SHOWN: usize = 7;
+
+/// Why an episode has its answer. It displays as a tree.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Explanation {
+    /// The answer as it was given, or as it was taught.
+    #[serde(flatten)]
+    pub answer: Answer,
+    /// The task.
+    pub task: Text,
+    /// The problem, as the task read it.
+    pub problem: Term,
+    /// When it was recorded, in UTC.
+    pub time: String,
+    /// The true answer, if one has been taught or heard since.
+    pub heard: Option<Term>,
+    /// What was tried, in order, and then the subtasks that were called.
+    pub reasons: Vec<Reason>,
+}
+
+/// One node of an explanation.
+#[derive(Clone, Debug, Serialize)]
+pub struct Reason {
+    /// What it says.
+    #[serde(flatten)]
+    pub ground: Ground,
+    /// What that rests on.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub because: Vec<Reason>,
+}
+
+/// What a [`Reason`] says.
+///
+/// A `place` is `file:line:column`. `values` pairs each field and variable mentioned with its value,
+/// which is null for an absent field.
+#[derive(Clone, Debug, Serialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "the fields are described with their variants")]
+pub enum Ground {
+    /// The episode was taught, and never asked.
+    Taught,
+    /// This very problem was corrected, in that episode.
+    Feedback { episode: EpisodeId },
+    /// A clause held.
+    Rule { place: String, head: String, values: Vec<(String, Term)> },
+    /// One of its conditions held.
+    Condition { condition: String, values: Vec<(String, Term)> },
+    /// A clause failed on the furthest condition that it reached or, with none, on its head.
+    Failed { place: String, head: String, condition: Option<String>, values: Vec<(String, Term)> },
+    /// No method gave an answer, so a strategy was tried. `failure` is what stopped it, if anything.
+    Impasse { strategy: String, answer: Option<Term>, failure: Option<String> },
+    /// A precedent was relied on, with the answer that it had then.
+    Precedent { episode: EpisodeId, distance: f32, answer: Option<Term>, fields: Vec<FieldMatch> },
+    /// The strategy had no answer, so the task's fallback was given.
+    Fallback { answer: Term },
+    /// A clause called a declared task. `problem` is null where it is the episode's own.
+    Subtask { task: Text, problem: Option<Term>, answer: Option<Term> },
+    /// Something is not shown.
+    Omitted { what: String },
+}
+
+/// How one field of a problem compares with a precedent's.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct FieldMatch {
+    /// The field's path.
+    pub field: Text,
+    /// Its value in the problem, if it has one.
+    pub problem: Option<Term>,
+    /// Its value in the precedent, if it has one.
+    pub precedent: Option<Term>,
+    /// From 0, for the same, to 1.
+    pub difference: f64,
+    /// The words or members that two differing values have in common.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub shared: Vec<Term>,
+}
+
+impl From<Ground> for Reason {
+    fn from(ground: Ground) -> Reason {
+        Reason { ground, because: Vec::new() }
+    }
+}
+
+/// A value on one line, cut short if it is long.
+fn brief(value: Option<&Term>, nothing: &str) -> String {
+    let text = match value {
+        None | Some(Term::Null) => nothing.into(),
+        Some(Term::Text(text))
+            if !text.is_empty()
+                && !text.contains([' ', ','])
+                && !text.contains(char::is_control)
+                && text.parse::<f64>().is_err() =>
+        {
+            text.to_string()
+        }
+        Some(other) => other.to_string(),
+    };
+    if text.chars().nth(60).is_some() { format!("{text:.57}...") } else { text }
+}
+
+fn joined(items: impl Iterator<Item = String>, most: usize) -> String {
+    let mut items: Vec<String> = items.collect();
+    if items.len() > most + 1 {
+        let more = items.split_off(most).len();
+        items.push(format!("and {more} more"));
+    }
+    items.join(", ")
+}
+
+fn given(values: &[(String, Term)]) -> String {
+    let pairs =
+        values.iter().map(|(name, value)| format!("{name} is {}", brief(Some(value), "absent")));
+    if values.is_empty() {
+        String::new()
+    } else {
+        format!("  ({})", joined(pairs, 2 * FIELDS_SHOWN))
+    }
+}
+
+impl Ground {
+    /// Its own line, and any that go under it.
+    fn lines(&self) -> Vec<String> {
+        vec![match self {
+            Ground::Taught => "it was taught".into(),
+            Ground::Feedback { episode } => {
+                format!("feedback on this very problem, in episode {episode}")
+            }
+            Ground::Rule { place, head, values } => {
+                format!("✓ {head}{}  at {place}", given(values))
+            }
+            Ground::Condition { condition, values } => format!("✓ {condition}{}", given(values)),
+            Ground::Failed { place, head, condition: None, .. } => {
+                format!("✗ {head}  at {place}: its head does not match")
+            }
+            Ground::Failed { place, head, condition: Some(condition), values } => {
+                format!("✗ {head}  at {place} failed on {condition}{}", given(values))
+            }
+            Ground::Impasse { strategy, failure: Some(failure), .. } => {
+                format!("no method answered, and strategy {strategy} failed: {failure}")
+            }
+            Ground::Impasse { strategy, answer: None, .. } => {
+                format!("no method answered, and strategy {strategy} found no relevant precedent")
+            }
+            Ground::Impasse { strategy, answer, .. } => format!(
+                "no method answered, so strategy {strategy} drew {} from precedents",
+                brief(answer.as_ref(), "")
+            ),
+            Ground::Fallback { answer } => {
+                format!("so the task's fallback is given: {}", brief(Some(answer), "null"))
+            }
+            Ground::Omitted { what } => format!("not shown: {what}"),
+            Ground::Subtask { task, problem, answer } => {
+                let problem = problem
+                    .as_ref()
+                    .map(|problem| format!(" of {}", brief(Some(problem), "")))
+                    .unwrap_or_default();
+                format!(
+                    "subtask {}{problem}: {}",
+                    task.escape_debug(),
+                    brief(answer.as_ref(), "no answer")
+                )
+            }
+            Ground::Precedent { episode, distance, answer, fields } => {
+                let groups = [("same", 0), ("alike", 1), ("differs", 2)].into_iter().filter_map(
+                    |(label, likeness)| {
+                        let line = joined(
+                            fields
+                                .iter()
+                                .filter(|field| field.likeness() == likeness)
+                                .map(FieldMatch::to_string),
+                            FIELDS_SHOWN,
+                        );
+                        (!line.is_empty()).then(|| format!("{label}: {line}"))
+                    },
+                );
+                return std::iter::once(format!(
+                    "{}  in {episode}, at distance {distance:.3}",
+                    brief(answer.as_ref(), "?")
+                ))
+                .chain(groups)
+                .collect();
+            }
+        }]
+    }
+}
+
+impl FieldMatch {
+    fn likeness(&self) -> u8 {
+        u8::from(self.difference > 0.0) + u8::from(self.difference > 0.1 && self.shared.is_empty())
+    }
+}
+
+impl fmt::Display for FieldMatch {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let (field, theirs) = (self.field.escape_debug(), brief(self.precedent.as_ref(), "absent"));
+        if self.difference == 0.0 {
+            write!(f, "{field} {theirs}")
+        } else if self.shared.is_empty() {
+            write!(f, "{field} {theirs} (here {})", brief(self.problem.as_ref(), "absent"))
+        } else {
+            write!(
+                f,
+                "{field} {theirs} (shares {})",
+                joined(self.shared.iter().map(|member| brief(Some(member), "")), FIELDS_SHOWN)
+            )
+        }
+    }
+}
+
+fn tree(reasons: &[Reason], indent: &str, f: &mut fmt::Formatter) -> fmt::Result {
+    let many = reasons.len() > PRECEDENTS_SHOWN + 1
+        && matches!(reasons[0].ground, Ground::Precedent { .. });
+    let (shown, rest) = reasons.split_at(if many { PRECEDENTS_SHOWN } else { reasons.len() });
+    let rest = many.then(|| {
+        Reason::from(Ground::Omitted {
+            what: format!("{} more precedents, as near as the last", rest.len()),
+        })
+    });
+    for (index, reason) in shown.iter().chain(&rest).enumerate() {
+        let (branch, below) = if index + 1 == shown.len() + usize::from(many) {
+            ("└─ ", "   ")
+        } else {
+            ("├─ ", "│  ")
+        };
+        for (number, line) in reason.ground.lines().iter().enumerate() {
+            if number == 0 {
+                write!(f, "\n{indent}{branch}{line}")
+            } else {
+                write!(f, "\n{indent}{below}  {line}")
+            }?;
+        }
+        tree(&reason.because, &format!("{indent}{below}"), f)?;
+    }
+    Ok(())
+}
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Answer { episode, answer, source, .. } = &self.answer;
+        writeln!(f, "episode  {episode}, {}", self.time)?;
+        let fields = self.problem.as_record().into_iter().flat_map(|record| record.fields());
+        writeln!(
+            f,
+            "problem  {}",
+            joined(
+                fields.map(|(name, value)| format!(
+                    "{} {}",
+                    name.escape_debug(),
+                    brief(Some(value), "")
+                )),
+                4 * FIELDS_SHOWN
+            )
+        )?;
+        if self.heard.is_some() {
+            writeln!(f, "truth    {}", brief(self.heard.as_ref(), ""))?;
+        }
+        write!(f, "\n{}: {}", self.task.escape_debug(), brief(answer.as_ref(), "no answer"))?;
+        if answer.is_some() {
+            write!(f, ", by {source}")?;
+        }
+        tree(&self.reasons, "", f)
+    }
+}

@@ -1,0 +1,153 @@
+//! Agents: the public API, and the actors behind it.
+//!
+//! | Actor | One for each | Owns |
+//! | --- | --- | --- |
+//! | [`writer`] | memory | group commit |
+//! | [`keeper`] | agent in use | the current snapshot |
+//! | [`inference`] method | group of impasses | one run of a strategy |
+//!
+//! Heavy loops run on the [`compute`] pool, never on the executor.
+
+mod answer;
+mod ask;
+mod compute;
+mod error;
+mod explanation;
+mod feedback;
+mod inference;
+mod intake;
+mod keeper;
+mod limits;
+mod lint;
+mod problems;
+mod query;
+mod run;
+mod solving;
+mod teach;
+mod theories;
+mod versions;
+mod why;
+mod writer;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use dashmap::DashMap;
+
+pub use answer::{Answer, Source};
+pub use ask::{Answers, Recall, Recalled};
+pub use error::{Error, Result};
+pub use explanation::{Explanation, FieldMatch, Ground, Reason};
+pub use limits::Limits;
+pub use problems::{Column, Problems};
+pub use query::Solutions;
+pub use run::Lived;
+pub use teach::{Created, Taught};
+pub use theories::{Loaded, LoadedTheory};
+
+use crate::memory::{Sqlite, Store};
+use crate::term::Text;
+use keeper::Mailbox;
+use writer::Writer;
+
+/// Opens the agent named `default` in a SQLite file, creating both if need be.
+///
+/// # Errors
+/// The file cannot be written, or is not a memory.
+pub async fn open(path: impl AsRef<Path>) -> Result<Agent> {
+    Memory::new(path).open("default").await
+}
+
+/// One store, which holds any number of agents. Clones share its actors.
+///
+/// Other processes may use the same file at the same time.
+#[derive(Clone)]
+pub struct Memory {
+    store: Arc<dyn Store>,
+    writer: Writer,
+    keepers: Arc<DashMap<Text, Mailbox>>,
+}
+
+impl Memory {
+    /// A memory in a SQLite file. The file is not touched until it is needed, and is only created
+    /// by the first call that adds knowledge.
+    ///
+    /// # Panics
+    /// Outside a tokio runtime.
+    pub fn new(path: impl AsRef<Path>) -> Memory {
+        let store: Arc<dyn Store> = Arc::new(Sqlite::new(path.as_ref()));
+        Memory { writer: Writer::spawn(store.clone()), store, keepers: Arc::default() }
+    }
+
+    /// The agent of this name. If there is none, `load`, `teach` and `run` create it, and other calls fail.
+    pub fn agent(&self, name: &str) -> Agent {
+        Agent { memory: self.clone(), name: name.into(), limits: Limits::default(), watcher: None }
+    }
+
+    /// The agent of this name, created if need be.
+    ///
+    /// # Errors
+    /// The file cannot be written, or is not a memory.
+    pub async fn open(&self, name: &str) -> Result<Agent> {
+        let agent = self.agent(name);
+        if self.store.head(name).await?.is_none() {
+            agent.load([]).await?;
+        }
+        Ok(agent)
+    }
+}
+
+/// How far a long call has come.
+#[derive(Clone, Copy, Debug)]
+pub struct Progress {
+    /// What is being done, such as `answering`.
+    pub stage: &'static str,
+    /// Rows done in this stage.
+    pub done: usize,
+    /// Rows in all, or 0 where they are not counted.
+    pub total: usize,
+}
+
+/// A named owner of theories and episodes. It is a cheap handle: clone it to use it from many tasks.
+///
+/// Each call sees everything that was acknowledged before it, by any process. A call that fails
+/// leaves the memory as it was.
+#[derive(Clone)]
+pub struct Agent {
+    memory: Memory,
+    name: Text,
+    limits: Limits,
+    watcher: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
+}
+
+impl Agent {
+    /// The agent's name.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// The same agent under other limits.
+    #[must_use]
+    pub fn with_limits(self, limits: Limits) -> Agent {
+        Agent { limits: limits.capped(), ..self }
+    }
+
+    /// The same agent, telling `watcher` how far long calls have come.
+    #[must_use]
+    pub fn with_progress(self, watcher: impl Fn(Progress) + Send + Sync + 'static) -> Agent {
+        Agent { watcher: Some(Arc::new(watcher)), ..self }
+    }
+
+    fn report(&self, stage: &'static str, done: usize, total: usize) {
+        self.watcher.iter().for_each(|watcher| watcher(Progress { stage, done, total }));
+    }
+}
+
+impl std::fmt::Debug for Agent {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        f.debug_struct("Agent")
+            .field("memory", &self.memory.store.name())
+            .field("name", &self.name)
+            .finish_non_exhaustive()
+    }
+}

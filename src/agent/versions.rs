@@ -1,0 +1,218 @@
+//! Reading theory versions from the log, and drafting the commits that follow one.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::compute::compute;
+use super::keeper::View;
+use super::{Agent, Result};
+use crate::memory::{
+    Batch, Change, Committed, Entry, EpisodeId, Head, Store, StoreError, StoredTheory, Write,
+};
+use crate::recall::Schema;
+use crate::reflect::{Knowledge, shipped_strategies};
+use crate::solve::Instrument;
+use crate::term::{MAX_NESTING, Text};
+use crate::theory::{Theory, Version};
+
+/// A version, read and compiled.
+pub struct InForce {
+    pub version: Version,
+    pub knowledge: Arc<Knowledge>,
+    pub schemas: HashMap<Text, Arc<Schema>>,
+}
+
+/// The entry at a position, with its id and time.
+pub async fn entry(
+    store: &dyn Store,
+    agent: &str,
+    position: u64,
+) -> Result<Option<(EpisodeId, Entry, i64)>> {
+    let Some(block) = store.block(agent, position).await? else { return Ok(None) };
+    let (entries, time) = block.decode()?;
+    Ok(entries
+        .into_iter()
+        .find(|(id, _)| id.position() == position)
+        .map(|(id, entry)| (id, entry, time)))
+}
+
+impl InForce {
+    /// Reads the version at a position, or the empty one at 0. What it shares with `earlier` is reused.
+    pub async fn read(
+        store: &dyn Store,
+        agent: &str,
+        position: u64,
+        earlier: Option<&InForce>,
+        instrument: Instrument,
+    ) -> Result<InForce> {
+        let missing = |position| {
+            StoreError::Damaged(format!("the theory version at position {position} is missing"))
+        };
+        let version = match entry(store, agent, position).await? {
+            Some((_, Entry::Version(version), _)) => version,
+            None if position == 0 => Version::default(),
+            _ => return Err(missing(position).into()),
+        };
+        let schemas = version
+            .schemas
+            .iter()
+            .map(|(task, schema)| Some((task.clone(), Schema::from_term(schema)?.into())));
+        let schemas = schemas.collect::<Option<_>>().ok_or_else(|| missing(position))?;
+        if let Some(earlier) = earlier.filter(|earlier| {
+            (&earlier.version.theories, &earlier.version.strategies)
+                == (&version.theories, &version.strategies)
+        }) {
+            return Ok(InForce { version, knowledge: earlier.knowledge.clone(), schemas });
+        }
+        let mut stored = Vec::new();
+        for &position in version.theories.iter().chain(&version.strategies) {
+            let Some((_, Entry::Theory(theory), _)) = entry(store, agent, position).await? else {
+                return Err(missing(position).into());
+            };
+            stored.push(theory);
+        }
+        let written = version.theories.len();
+        let knowledge = compute(move || {
+            let mut theories = stored.into_iter().map(restored).collect::<Result<Vec<_>>>()?;
+            let strategies = theories.split_off(written);
+            Result::Ok(Knowledge::compile(theories, strategies, instrument)?)
+        });
+        Ok(InForce { version, knowledge: knowledge.await?.into(), schemas })
+    }
+
+    pub fn schema(&self, task: &str) -> Arc<Schema> {
+        self.schemas.get(task).cloned().unwrap_or_default()
+    }
+
+    pub fn has_task(&self, task: &str) -> bool {
+        self.schemas.contains_key(task) || self.knowledge.program.defines(task, 2)
+    }
+
+    pub fn tasks(&self) -> impl Iterator<Item = &str> {
+        self.schemas.keys().map(Text::as_str).chain(self.knowledge.program.tasks())
+    }
+}
+
+fn restored(stored: StoredTheory) -> Result<Arc<Theory>> {
+    let mut theory = Theory::read(&stored.file, &stored.source, MAX_NESTING)?;
+    theory.number(stored.clauses);
+    Ok(theory.into())
+}
+
+/// A commit in the making.
+pub struct Draft {
+    pub batch: Batch,
+    pub seen: Head,
+    /// The position of the version that the entries from here on are made under.
+    pub version: u64,
+}
+
+/// A version in the making, on top of the one in force.
+pub struct Revision {
+    pub version: Version,
+    pub theories: Vec<Arc<Theory>>,
+    strategies: Vec<Arc<Theory>>,
+    base: Arc<InForce>,
+}
+
+impl Draft {
+    pub fn new(seen: Head) -> Draft {
+        Draft {
+            batch: Batch::new(seen.position, jiff::Timestamp::now().as_second(), random()),
+            seen,
+            version: seen.version,
+        }
+    }
+
+    /// Starts a new version, which takes up the strategies as this release ships them.
+    pub fn revise(&mut self, view: &View, reason: String) -> Revision {
+        let (base, knowledge) = (view.in_force.clone(), &view.in_force.knowledge);
+        let mut version = Version { parent: self.seen.version, reason, ..base.version.clone() };
+        let (mut strategies, mut shelf) =
+            (knowledge.strategies.clone(), version.strategies.clone());
+        for shipped in shipped_strategies() {
+            self.shelve(shipped.clone(), &mut version, &mut strategies, &mut shelf);
+        }
+        version.strategies = shelf;
+        Revision { version, theories: knowledge.theories.clone(), strategies, base }
+    }
+
+    /// Adds a written theory to a revision. Returns the one of the same name that it replaces.
+    pub fn add(&mut self, theory: Theory, revision: &mut Revision) -> Option<Arc<Theory>> {
+        let mut shelf = revision.version.theories.clone();
+        let replaced =
+            self.shelve(theory, &mut revision.version, &mut revision.theories, &mut shelf);
+        revision.version.theories = shelf;
+        replaced
+    }
+
+    fn shelve(
+        &mut self,
+        mut theory: Theory,
+        version: &mut Version,
+        theories: &mut Vec<Arc<Theory>>,
+        shelf: &mut Vec<u64>,
+    ) -> Option<Arc<Theory>> {
+        let place = theories.iter().position(|other| other.name() == theory.name());
+        let replaced = place.map(|place| theories[place].clone());
+        if replaced
+            .as_ref()
+            .is_none_or(|old| (old.file(), old.source()) != (theory.file(), theory.source()))
+        {
+            version.number(&mut theory, replaced.as_deref());
+            let clauses = theory.clauses().iter().map(|clause| clause.id).collect();
+            let position = self.batch.push(Entry::Theory(StoredTheory {
+                file: theory.file().into(),
+                source: theory.source().into(),
+                clauses,
+            }));
+            let range = place.map_or(shelf.len()..shelf.len(), |place| place..place + 1);
+            shelf.splice(range.clone(), [position]);
+            theories.splice(range, [theory.into()]);
+        }
+        replaced
+    }
+
+    /// Checks that a revision compiles, and puts it in force for the rest of the commit.
+    pub async fn adopt(&mut self, revision: Revision) -> Result<Arc<Knowledge>> {
+        let Revision { version, theories, strategies, base } = revision;
+        let unchanged = (&version.theories, &version.strategies)
+            == (&base.version.theories, &base.version.strategies);
+        self.version = self.batch.push(Entry::Version(version));
+        if unchanged {
+            return Ok(base.knowledge.clone());
+        }
+        Ok(compute(move || Knowledge::compile(theories, strategies, Instrument::Plain))
+            .await?
+            .into())
+    }
+}
+
+impl Agent {
+    /// Commits a draft, and returns how far its provisional positions have moved. It returns nothing,
+    /// and writes nothing, if the draft has a version and another was committed first.
+    pub(super) async fn commit(&self, draft: Draft) -> Result<Option<u64>> {
+        if draft.batch.len() == 0 {
+            return Ok(Some(0));
+        }
+        let version = Some(draft.version).filter(|version| *version != draft.seen.version);
+        let change = Change::Append { blocks: draft.batch.into_blocks(), version };
+        Ok(
+            match self
+                .memory
+                .writer
+                .commit(Write { agent: self.name.clone(), seen: draft.seen, change })
+                .await?
+            {
+                Committed::Shifted(shift) => Some(shift),
+                Committed::Stale => None,
+            },
+        )
+    }
+}
+
+/// Bits that no other process or commit shares, from the keys that the system gives each hash map.
+fn random() -> u32 {
+    std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), 0) as u32
+}

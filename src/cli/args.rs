@@ -1,0 +1,214 @@
+//! The commands and their options.
+
+use std::path::PathBuf;
+
+use clap::builder::NonEmptyStringValueParser;
+use clap::{Parser, Subcommand};
+use massive_memory::input::{DateOrder, Decimal};
+use massive_memory::{Distance, Kind, Limits, MAX_NESTING};
+
+/// Agents that answer, remember, explain and improve with experience.
+#[derive(Parser)]
+#[command(
+    name = "mma",
+    version,
+    after_help = "To start: mma run TASK cases.csv --answer COLUMN, and then mma why last"
+)]
+pub struct Args {
+    #[command(flatten)]
+    pub global: Global,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Global options")]
+pub struct Global {
+    /// The memory: a SQLite file
+    #[arg(long, global = true, env = "MMA_MEMORY", default_value = "mma.db", value_name = "PATH", value_parser = path)]
+    pub memory: PathBuf,
+    /// The agent within the memory
+    #[arg(long, global = true, default_value = "default", value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
+    pub agent: String,
+    /// Write JSON Lines, and nothing else, to standard output
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Log tasks, impasses and commits with their times
+    #[arg(long, short, global = true)]
+    pub verbose: bool,
+    /// Solver steps for one problem or query
+    #[arg(long, global = true, default_value_t = Limits::default().steps, value_name = "N")]
+    max_steps: u64,
+    /// Solver memory for one problem or query
+    #[arg(long, global = true, default_value_t = (Limits::default().memory >> 20) as u32, value_name = "MIB", value_parser = clap::value_parser!(u32).range(1..16384))]
+    max_memory: u32,
+    /// How deep a problem or a term may nest
+    #[arg(long, global = true, default_value_t = Limits::default().nesting as u32, value_name = "N", value_parser = clap::value_parser!(u32).range(8..=MAX_NESTING as i64))]
+    max_nesting: u32,
+    /// The size of one problem
+    #[arg(long, global = true, default_value_t = (Limits::default().problem_bytes >> 20) as u32, value_name = "MIB", value_parser = clap::value_parser!(u32).range(1..=64))]
+    max_problem_size: u32,
+}
+
+impl Global {
+    pub fn limits(&self) -> Limits {
+        let bytes = |mebibytes: u32| (mebibytes as usize).saturating_mul(1 << 20);
+        Limits {
+            steps: self.max_steps,
+            memory: bytes(self.max_memory),
+            nesting: self.max_nesting as usize,
+            problem_bytes: bytes(self.max_problem_size),
+            ..Limits::default()
+        }
+    }
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Live through solved cases in order: answer each, then hear the truth
+    Run(Cases),
+    /// Store solved cases as precedents, all or none
+    Teach {
+        #[command(flatten)]
+        cases: Cases,
+        /// Only store the cases. They serve as precedents at once either way
+        #[arg(long)]
+        no_learn: bool,
+    },
+    /// Solve problems, and record their episodes
+    Ask(Question),
+    /// Confirm or correct an episode's answer
+    Feedback {
+        /// The episode's id, or `last`
+        episode: String,
+        /// The right answer: JSON, or else plain text
+        #[arg(allow_negative_numbers = true)]
+        answer: String,
+    },
+    /// Show the rules used, the methods that failed, and the precedents
+    Why {
+        /// The episode's id, or `last`
+        episode: String,
+    },
+    /// Find the nearest precedents, recording nothing
+    Recall {
+        #[command(flatten)]
+        question: Question,
+        /// How many
+        #[arg(short, default_value_t = 5, value_name = "N")]
+        k: usize,
+        /// overlap, which strategies use, or gower
+        #[arg(long, default_value = "overlap")]
+        distance: Distance,
+        /// Only the precedents that were known before this episode
+        #[arg(long, value_name = "EPISODE")]
+        as_of: Option<String>,
+    },
+    /// Add or replace theories, as a new version
+    Load {
+        /// Theory files, each named after its file
+        #[arg(required = true, value_name = "THEORY")]
+        files: Vec<PathBuf>,
+        /// Their encoding, if it is not UTF-8
+        #[arg(long)]
+        encoding: Option<String>,
+    },
+    /// Take theories out of force, as a new version
+    Unload {
+        /// Their names
+        #[arg(required = true, value_name = "THEORY")]
+        names: Vec<String>,
+    },
+    /// Print a theory or a strategy, or all the clauses in force
+    Show {
+        /// Its name
+        theory: Option<String>,
+    },
+    /// Print every solution of a goal
+    Query {
+        /// For example: 'member(X, [1, 2])'
+        goal: String,
+        /// Stop after this many
+        #[arg(long, value_name = "N")]
+        limit: Option<usize>,
+    },
+    /// Type commands and goals at a prompt
+    Repl,
+}
+
+#[derive(clap::Args)]
+pub struct Cases {
+    /// The question that the cases answer
+    pub task: String,
+    /// A table (CSV, TSV, xlsx), JSON Lines or a JSON array; `-` is standard input
+    pub file: PathBuf,
+    /// The column that holds the answers
+    #[arg(long, value_name = "COLUMN")]
+    pub answer: String,
+    #[command(flatten)]
+    pub reading: Reading,
+}
+
+#[derive(clap::Args)]
+pub struct Question {
+    /// The question to answer
+    pub task: String,
+    /// A JSON object, or FIELD=VALUE pairs
+    #[arg(required_unless_present = "file", conflicts_with = "file")]
+    pub problem: Vec<String>,
+    /// Problems in a table (CSV, TSV, xlsx), JSON Lines or a JSON array; `-` is standard input
+    #[arg(long)]
+    pub file: Option<PathBuf>,
+    #[command(flatten)]
+    pub reading: Reading,
+}
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Reading {
+    /// Read a field as category, number, date, text or identifier
+    #[arg(long, value_name = "FIELD=KIND", value_parser = kind, help_heading = "Reading")]
+    pub kind: Vec<(String, Kind)>,
+    /// Accept a table that lacks columns which the task relies on
+    #[arg(long, help_heading = "Reading")]
+    pub allow_missing: bool,
+    /// The file's encoding, if it is not UTF-8 and has no byte order mark
+    #[arg(long, help_heading = "Reading")]
+    pub encoding: Option<String>,
+    /// The character between cells, or `tab`
+    #[arg(long, value_name = "CHAR", value_parser = separator, help_heading = "Reading")]
+    pub separator: Option<u8>,
+    /// point or comma, where a number such as 1,234 could have either
+    #[arg(long, value_name = "MARK", help_heading = "Reading")]
+    pub decimal: Option<Decimal>,
+    /// day-first or month-first, where a date such as 01/02/2024 could be either
+    #[arg(long, value_name = "ORDER", help_heading = "Reading")]
+    pub dates: Option<DateOrder>,
+    /// The workbook's sheet
+    #[arg(long, value_name = "NAME", help_heading = "Reading")]
+    pub sheet: Option<String>,
+    /// The line that names the columns
+    #[arg(long, value_name = "N", help_heading = "Reading")]
+    pub header_line: Option<u32>,
+}
+
+fn path(text: &str) -> Result<PathBuf, &'static str> {
+    if text.is_empty() || text.contains("://") {
+        Err("a memory is the path of a file")
+    } else {
+        Ok(text.into())
+    }
+}
+
+fn kind(text: &str) -> Result<(String, Kind), String> {
+    let (field, kind) = text.rsplit_once('=').ok_or("write it as FIELD=KIND")?;
+    Ok((field.into(), kind.parse()?))
+}
+
+fn separator(text: &str) -> Result<u8, &'static str> {
+    match text.as_bytes() {
+        b"tab" | b"\\t" => Ok(b'\t'),
+        [one] if !b"\"\r\n".contains(one) => Ok(*one),
+        _ => Err("it is one ASCII character, or `tab`"),
+    }
+}

@@ -1,0 +1,259 @@
+//! Carries out one command.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use massive_memory::input::{self, Options};
+use massive_memory::{Agent, Answer, EpisodeId, Problems, Recall, Record, Term, Text};
+use serde::Serialize;
+use serde_json::json;
+
+use crate::args::{Cases, Command, Global, Question, Reading};
+use crate::output::{Failure, Output, Result};
+use crate::report::{self, Tally};
+
+pub struct Session {
+    pub agent: Agent,
+    pub output: Output,
+    pub global: Global,
+}
+
+/// A row of `run`.
+#[derive(Serialize)]
+struct Heard<'a> {
+    #[serde(flatten)]
+    answer: &'a Answer,
+    truth: &'a Term,
+}
+
+/// A solution of `query`.
+struct Bindings(Vec<(Text, Term)>);
+
+impl Serialize for Bindings {
+    fn serialize<S: serde::Serializer>(
+        &self,
+        serializer: S,
+    ) -> std::result::Result<S::Ok, S::Error> {
+        serializer.collect_map(self.0.iter().map(|(name, value)| (name, value)))
+    }
+}
+
+impl Session {
+    pub async fn perform(&self, command: Command) -> Result {
+        let (agent, output) = (&self.agent, &self.output);
+        match command {
+            Command::Run(cases) => self.run(cases).await,
+            Command::Teach { cases: Cases { task, file, answer, reading }, .. } => {
+                let cases = self.read(&file, reading, Some(&answer)).await?;
+                let taught = output.during("teaching", agent.teach(&task, cases, &answer)).await?;
+                self.announce(&taught.created, &taught.warnings);
+                output.one(&taught, |taught| report::taught(&task, taught))
+            }
+            Command::Ask(question) => {
+                let (task, problems) = self.problems(question).await?;
+                let answers = output.during("answering", agent.ask_all(&task, problems)).await?;
+                output.notes("warning", &answers.warnings);
+                output.each(&answers.answers, |answer| report::answer(answer))
+            }
+            Command::Feedback { episode, answer } => {
+                let episode = self.episode(&episode).await?;
+                let answer = self.value(&answer);
+                output.notes("warning", agent.feedback(episode, &answer).await?);
+                output.one(json!({"episode": episode, "answer": answer}), |_| {
+                    format!("{episode} is now a precedent for {}", report::plain(&answer))
+                })
+            }
+            Command::Why { episode } => {
+                let episode = self.episode(&episode).await?;
+                output.one(
+                    output.during("explaining", agent.why(episode)).await?,
+                    ToString::to_string,
+                )
+            }
+            Command::Recall { question, k, distance, as_of } => {
+                let as_of = match as_of {
+                    Some(episode) => Some(self.episode(&episode).await?),
+                    None => None,
+                };
+                let (task, problems) = self.problems(question).await?;
+                let found = output
+                    .during(
+                        "recalling",
+                        agent.recall(&task, problems, Recall { k, distance, as_of }),
+                    )
+                    .await?;
+                let mut numbers = (1..).map(|number| (found.len() > 1).then_some(number));
+                output.each(&found, |recalled| {
+                    report::neighbours(numbers.next().flatten(), &recalled.neighbours)
+                })
+            }
+            Command::Load { files, encoding } => {
+                let options =
+                    Options { encoding, limits: self.global.limits(), ..Options::default() };
+                let theories = files
+                    .iter()
+                    .map(|file| input::read_theory(file, &options))
+                    .collect::<massive_memory::Result<Vec<_>>>()?;
+                let loaded = output.during("compiling", agent.load(theories)).await?;
+                self.announce(&loaded.created, &loaded.warnings);
+                output.one(&loaded, |loaded| report::loaded(loaded))
+            }
+            Command::Unload { names } => {
+                output.notes(
+                    "warning",
+                    agent.unload(&names.iter().map(String::as_str).collect::<Vec<_>>()).await?,
+                );
+                output
+                    .one(json!({"unloaded": names}), |_| format!("Unloaded {}.", names.join(", ")))
+            }
+            Command::Show { theory } => {
+                let source = agent.show(theory.as_deref()).await?;
+                output.one(json!({"theory": theory, "source": source}), |_| {
+                    if source.is_empty() {
+                        "% No theory is loaded.".into()
+                    } else {
+                        source.trim_end().into()
+                    }
+                })
+            }
+            Command::Query { goal, limit } => {
+                self.query(&goal, limit.unwrap_or(usize::MAX)).await.map(drop)
+            }
+            Command::Repl => Err(Failure::Other("this is the prompt already".into())),
+        }
+    }
+
+    async fn run(&self, Cases { task, file, answer, reading }: Cases) -> Result {
+        let cases = self.read(&file, reading, Some(&answer)).await?;
+        let lived = self.output.during("living", self.agent.run(&task, cases, &answer)).await?;
+        self.announce(&lived.taught.created, &lived.taught.warnings);
+        if self.output.json {
+            self.output
+                .each(lived.rows.iter().map(|(answer, truth)| Heard { answer, truth }), |_| {
+                    String::new()
+                })?;
+        }
+        self.output.one(Tally::of(&lived.rows, lived.taught.answer_kind), |_| report::lived(&lived))
+    }
+
+    /// Prints up to `limit` solutions, and returns how many.
+    pub async fn query(&self, goal: &str, limit: usize) -> Result<usize> {
+        let mut solutions = self.agent.query(goal).await?;
+        let mut count = 0;
+        while count < limit
+            && let Some(solution) = self.output.during("solving", solutions.next()).await?
+        {
+            count += 1;
+            self.output.one(Bindings(solution), |Bindings(solution)| report::solution(solution))?;
+        }
+        if count == 0 && limit > 0 && !self.output.json {
+            self.output.one((), |()| "false".into())?;
+        }
+        Ok(count)
+    }
+
+    fn announce(&self, created: &massive_memory::Created, warnings: &[String]) {
+        let memory = created.memory.then(|| format!("the memory {}", self.global.memory.display()));
+        let agent = created.agent.then(|| format!("the agent `{}`", self.agent.name()));
+        let things: Vec<String> = memory
+            .into_iter()
+            .chain(agent)
+            .chain(created.tasks.iter().map(|task| format!("the task `{task}`")))
+            .collect();
+        self.output
+            .notes("note", (!things.is_empty()).then(|| format!("created {}", things.join(", "))));
+        self.output.notes("warning", warnings);
+    }
+
+    async fn episode(&self, id: &str) -> Result<EpisodeId> {
+        if id == "last" {
+            return self
+                .agent
+                .last_episode()
+                .await?
+                .ok_or_else(|| Failure::Other("this agent has no episodes yet".into()));
+        }
+        id.parse().map_err(|error| Failure::Other(format!("{error}")))
+    }
+
+    /// JSON, or else plain text.
+    fn value(&self, text: &str) -> Term {
+        Term::from_json(text, self.global.limits().nesting).unwrap_or_else(|_| text.into())
+    }
+
+    async fn problems(
+        &self,
+        Question { task, problem, file, reading }: Question,
+    ) -> Result<(String, Problems)> {
+        if let Some(file) = file {
+            return Ok((task, self.read(&file, reading, None).await?));
+        }
+        let refuse = |why: String| {
+            Failure::Other(format!(
+                "{why}; a problem is a JSON object such as '{{\"age\": 40}}', or pairs such as age=40, or --file FILE"
+            ))
+        };
+        let record = match &problem[..] {
+            [json] if json.trim_start().starts_with('{') => {
+                match Term::from_json(json, self.global.limits().nesting) {
+                    Ok(Term::Record(record)) => Arc::unwrap_or_clone(record),
+                    other => {
+                        return Err(refuse(format!(
+                            "the problem cannot be read: {}",
+                            other.err().map(|error| error.to_string()).unwrap_or_default()
+                        )));
+                    }
+                }
+            }
+            pairs => {
+                let field = |pair: &String| match pair.split_once('=') {
+                    Some((name, value)) => Ok((
+                        name.into(),
+                        if value.is_empty() { Term::Null } else { self.value(value) },
+                    )),
+                    None => Err(refuse(format!("`{pair:.60}` is not a problem"))),
+                };
+                Record::new(pairs.iter().map(field).collect::<Result<_>>()?)
+                    .map_err(|name| Failure::Other(format!("the field `{name}` is given twice")))?
+            }
+        };
+        Ok((task, with_kinds(Problems::records([record]), &reading.kind)))
+    }
+
+    async fn read(&self, file: &Path, reading: Reading, answer: Option<&str>) -> Result<Problems> {
+        let Reading {
+            kind,
+            allow_missing,
+            encoding,
+            separator,
+            decimal,
+            dates,
+            sheet,
+            header_line,
+        } = reading;
+        let (file, expected_column, limits) =
+            (file.to_owned(), answer.map(String::from), self.global.limits());
+        let options = Options {
+            encoding,
+            separator,
+            decimal,
+            dates,
+            sheet,
+            header_line,
+            expected_column,
+            limits,
+        };
+        let read = self
+            .output
+            .during("reading", tokio::task::spawn_blocking(move || input::read(file, &options)))
+            .await;
+        let contents =
+            read.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))?;
+        self.output.notes("note", contents.notes.iter().take(10));
+        Ok(with_kinds(contents.problems, &kind).allow_missing(allow_missing))
+    }
+}
+
+fn with_kinds(problems: Problems, kinds: &[(String, massive_memory::Kind)]) -> Problems {
+    kinds.iter().fold(problems, |problems, (field, kind)| problems.kind(field, *kind))
+}

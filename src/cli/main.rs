@@ -1,0 +1,55 @@
+//! `mma`, the command line: a thin layer over the library's public API.
+
+#![forbid(unsafe_code)]
+
+mod args;
+mod commands;
+mod output;
+mod repl;
+mod report;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use massive_memory::Memory;
+use tracing::Level;
+use tracing_subscriber::fmt::format::FmtSpan;
+
+use args::{Args, Command};
+use commands::Session;
+use output::{Failure, Output};
+
+fn main() -> ExitCode {
+    let Args { global, command } = Args::parse();
+    let (level, spans) =
+        if global.verbose { (Level::DEBUG, FmtSpan::CLOSE) } else { (Level::WARN, FmtSpan::NONE) };
+    tracing_subscriber::fmt()
+        .with_max_level(level)
+        .with_span_events(spans)
+        .with_target(false)
+        .with_writer(std::io::stderr)
+        .init();
+
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_time()
+        .build()
+        .expect("a runtime can be started");
+    let done = runtime.block_on(async {
+        let output = Output::new(global.json);
+        let agent = Memory::new(&global.memory)
+            .agent(&global.agent)
+            .with_limits(global.limits())
+            .with_progress(output.watcher());
+        let session = Session { agent, output, global };
+        let done = if let Command::Repl = command {
+            repl::run(&session).await
+        } else {
+            session.perform(command).await
+        };
+        done.inspect_err(|failure| session.output.fail(failure))
+    });
+    match done {
+        Ok(()) | Err(Failure::Closed) => ExitCode::SUCCESS,
+        Err(_) => ExitCode::FAILURE,
+    }
+}

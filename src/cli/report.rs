@@ -1,0 +1,206 @@
+//! Results, worded for people.
+
+use indicatif::HumanCount;
+use massive_memory::{Answer, Kind, Lived, Loaded, Neighbour, Taught, Term, Text};
+use serde::Serialize;
+
+/// The learning curve has this many lines, of at least this many rows each, and bars this wide.
+const CURVE_LINES: usize = 10;
+const CURVE_ROWS: usize = 5;
+const BAR: usize = 30;
+/// This many fields of one kind are named, in lines of about this width.
+const FIELDS_SHOWN: usize = 60;
+const WIDTH: usize = 100;
+
+/// A value on one line, without the quotes of the theory language.
+pub fn plain(value: &Term) -> String {
+    value.as_str().map_or_else(|| value.to_string(), |text| text.replace('\n', "\\n"))
+}
+
+fn counted(count: usize, noun: &str) -> String {
+    format!("{} {noun}{}", HumanCount(count as u64), if count == 1 { "" } else { "s" })
+}
+
+pub fn answer(answer: &Answer) -> String {
+    match &answer.answer {
+        Some(value) => {
+            format!("{}  (by {}, episode {})", plain(value), answer.source, answer.episode)
+        }
+        None => format!("no answer  (episode {})", answer.episode),
+    }
+}
+
+pub fn solution(bindings: &[(Text, Term)]) -> String {
+    let bindings: Vec<String> =
+        bindings.iter().map(|(name, value)| format!("{name} = {value}")).collect();
+    if bindings.is_empty() { "true".into() } else { bindings.join(", ") }
+}
+
+pub fn neighbours(problem: Option<usize>, neighbours: &[Neighbour]) -> String {
+    let lines = neighbours
+        .iter()
+        .map(|near| format!("{:.4}  {}  {}", near.distance, near.episode, plain(&near.answer)));
+    let none = neighbours.is_empty().then(|| "no precedents".into());
+    problem
+        .map(|number| format!("problem {number}"))
+        .into_iter()
+        .chain(lines)
+        .chain(none)
+        .collect::<Vec<_>>()
+        .join(if problem.is_some() { "\n  " } else { "\n" })
+}
+
+pub fn loaded(loaded: &Loaded) -> String {
+    let lines = loaded.theories.iter().map(|theory| match theory.replaced {
+        None => format!("Loaded {}: {}.", theory.name, counted(theory.clauses, "clause")),
+        Some(before) => format!(
+            "Replaced {}: {} kept, {} added, {} removed.",
+            theory.name,
+            counted(theory.kept, "clause"),
+            theory.clauses - theory.kept,
+            before - theory.kept
+        ),
+    });
+    lines.collect::<Vec<_>>().join("\n")
+}
+
+pub fn taught(task: &str, taught: &Taught) -> String {
+    let skipped = if taught.skipped > 0 {
+        format!(" Skipped {} taught before.", counted(taught.skipped, "row"))
+    } else {
+        String::new()
+    };
+    format!(
+        "Taught {task} {}.{skipped}{}\n\n{}",
+        counted(taught.taught, "case"),
+        blank(taught),
+        kinds(taught)
+    )
+}
+
+fn blank(taught: &Taught) -> String {
+    if taught.blank > 0 {
+        format!(" Left out {} with no answer.", counted(taught.blank, "row"))
+    } else {
+        String::new()
+    }
+}
+
+fn kinds(taught: &Taught) -> String {
+    let mut text = String::from("Fields are read as below. To change one, pass --kind FIELD=KIND.");
+    for kind in [Kind::Number, Kind::Date, Kind::Category, Kind::Text, Kind::Identifier] {
+        let names: Vec<&Text> = taught
+            .fields
+            .iter()
+            .filter(|(_, other)| **other == kind)
+            .map(|(name, _)| name)
+            .collect();
+        let more = names
+            .get(FIELDS_SHOWN..)
+            .filter(|more| !more.is_empty())
+            .map(|more| Text::from(format!("and {} more", more.len())));
+        for (index, name) in names.into_iter().take(FIELDS_SHOWN).chain(&more).enumerate() {
+            let used = text.len() - text.rfind('\n').unwrap_or(0);
+            text += &match index {
+                0 => format!("\n  {kind:12}{name}"),
+                _ if used + name.len() > WIDTH => format!(",\n  {:12}{name}", ""),
+                _ => format!(", {name}"),
+            };
+        }
+    }
+    text + if taught.answer_kind == Kind::Number {
+        "\nAnswers are numbers, and are averaged."
+    } else {
+        "\nAnswers are categories, and are voted on."
+    }
+}
+
+/// How a run went. A quantity is only right if it is exact, so it also has a mean absolute error.
+#[derive(Serialize)]
+pub struct Tally {
+    rows: usize,
+    right: usize,
+    wrong: usize,
+    unanswered: usize,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    mean_error: Option<f64>,
+}
+
+impl Tally {
+    pub fn of(rows: &[(Answer, Term)], kind: Kind) -> Tally {
+        let answered =
+            || rows.iter().filter_map(|(answer, truth)| Some((answer.answer.as_ref()?, truth)));
+        let right = answered()
+            .filter(|(given, truth)| {
+                given == truth || given.as_f64().is_some_and(|given| Some(given) == truth.as_f64())
+            })
+            .count();
+        let errors: Vec<f64> = answered()
+            .filter_map(|(given, truth)| Some((given.as_f64()? - truth.as_f64()?).abs()))
+            .collect();
+        let mean_error = (kind == Kind::Number && !errors.is_empty())
+            .then(|| errors.iter().sum::<f64>() / errors.len() as f64);
+        Tally {
+            rows: rows.len(),
+            right,
+            wrong: answered().count() - right,
+            unanswered: rows.len() - answered().count(),
+            mean_error,
+        }
+    }
+
+    fn accuracy(&self) -> f64 {
+        self.right as f64 / self.rows.max(1) as f64
+    }
+}
+
+pub fn lived(lived: &Lived) -> String {
+    let (rows, kind) = (&lived.rows, lived.taught.answer_kind);
+    let size = rows.len().div_ceil(CURVE_LINES).max(CURVE_ROWS);
+    let (all, parts) = (
+        Tally::of(rows, kind),
+        rows.chunks(size).map(|part| Tally::of(part, kind)).collect::<Vec<_>>(),
+    );
+    let worst = parts.iter().filter_map(|part| part.mean_error).fold(f64::MIN_POSITIVE, f64::max);
+    let mut text = format!(
+        "{}\n\n{:>19}  {}\n",
+        kinds(&lived.taught),
+        "rows",
+        if all.mean_error.is_some() { "mean error" } else { "right" }
+    );
+    for (number, part) in parts.iter().enumerate() {
+        let span = format!(
+            "{} to {}",
+            HumanCount((number * size + 1) as u64),
+            HumanCount((number * size + part.rows) as u64)
+        );
+        let (figure, share) = match part.mean_error {
+            Some(error) => (format!("{:>10}", rounded(error)), error / worst),
+            None => (format!("{:4.0}%", part.accuracy() * 100.0), part.accuracy()),
+        };
+        text +=
+            format!("{span:>19}  {figure}  {}", "█".repeat((share * BAR as f64).round() as usize))
+                .trim_end();
+        text.push('\n');
+    }
+    let score = match all.mean_error {
+        Some(error) => format!("a mean error of {}", rounded(error)),
+        None => format!(
+            "{} right ({:.1}%), {} wrong",
+            HumanCount(all.right as u64),
+            all.accuracy() * 100.0,
+            HumanCount(all.wrong as u64)
+        ),
+    };
+    text + &format!(
+        "\n{}: {score}, {} unanswered.{}",
+        counted(all.rows, "row"),
+        HumanCount(all.unanswered as u64),
+        blank(&lived.taught)
+    )
+}
+
+/// To about four significant digits.
+fn rounded(value: f64) -> String {
+    format!("{value:.*}", (3.0 - value.log10().floor()).clamp(0.0, 6.0) as usize)
+}

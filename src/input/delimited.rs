@@ -1,0 +1,119 @@
+//! CSV, TSV and their relatives.
+
+use std::borrow::Cow;
+
+use csv::{ReaderBuilder, StringRecord};
+use csv_nose::{Quote, Sniffer};
+
+use super::formats::Habit;
+use super::grid::{self, Row};
+use super::{Contents, Options, refuse};
+use crate::Result;
+
+const SEPARATORS: [u8; 4] = *b",;\t|";
+const SAMPLE_LINES: usize = 200;
+
+pub fn read(name: &str, text: &str, options: &Options) -> Result<Contents> {
+    // Excel reads a first line such as `sep=;` as naming the separator.
+    let (hint, text) = match text.as_bytes() {
+        [b's', b'e', b'p', b'=', separator, b'\r' | b'\n', ..] => (Some(*separator), &text[5..]),
+        _ => (None, text),
+    };
+    let separator = options.separator.or(hint).unwrap_or_else(|| sniff(text));
+    let text = unpadded(text, separator).map_err(|at| {
+        refuse(
+            name,
+            line_ends(&text[..at]) + 1,
+            "the quote that opens this cell is not closed at its end",
+        )
+    })?;
+
+    let mut reader = ReaderBuilder::new()
+        .has_headers(false)
+        .flexible(true)
+        .delimiter(separator)
+        .from_reader(text.as_bytes());
+    let (mut counted, mut line) = (0, 1);
+    let next = |row: &mut Row| {
+        let record: &mut StringRecord = &mut row.cells;
+        if !reader.read_record(record).map_err(|error| refuse(name, line, error))? {
+            return Ok(false);
+        }
+        // The reader's own count of lines starts before blank ones, and ignores a lone CR.
+        let start = record.position().map_or(counted, |position| position.byte() as usize);
+        let start = text.len() - text[start..].trim_start_matches(['\r', '\n']).len();
+        line += line_ends(&text[std::mem::replace(&mut counted, start)..start]);
+        row.line = line;
+        Ok(true)
+    };
+    let habit = match separator {
+        b',' => Habit::Points,
+        b';' => Habit::Unknown,
+        _ => Habit::MostlyPoints,
+    };
+    grid::read(name, next, habit, options)
+}
+
+fn sniff(text: &str) -> u8 {
+    let lines: Vec<&str> = text
+        .split(['\n', '\r'])
+        .filter(|line| !line.trim().is_empty())
+        .take(SAMPLE_LINES)
+        .collect();
+    // A separator is in the header, which is near the top, and so in more lines than one of data could be.
+    let count =
+        |separator: u8| lines.iter().filter(|line| line.as_bytes().contains(&separator)).count();
+    let commonest =
+        SEPARATORS.into_iter().rev().max_by_key(|separator| count(*separator)).unwrap_or(b',');
+    let sniffed = Sniffer::new()
+        .quote(Quote::Some(b'"'))
+        .sniff_bytes(lines.join("\n").as_bytes())
+        .map(|found| found.dialect.delimiter);
+    match sniffed
+        .ok()
+        .filter(|sniffed| SEPARATORS.contains(sniffed) && count(*sniffed) == count(commonest))
+    {
+        Some(sniffed) => sniffed,
+        None if count(commonest) * 2 > lines.len() => commonest,
+        None => b',',
+    }
+}
+
+fn line_ends(text: &str) -> u32 {
+    let count = |end: u8| text.bytes().filter(|byte| *byte == end).count() as u32;
+    match count(b'\n') {
+        0 => count(b'\r'),
+        newlines => newlines,
+    }
+}
+
+/// The text without spaces before opening quotes, which the reader would take to be part of a cell.
+/// Fails at a quote that is not closed, and so would swallow the rows after it.
+fn unpadded(text: &str, separator: u8) -> std::result::Result<Cow<'_, str>, usize> {
+    let at_edge =
+        |byte: Option<&u8>| byte.is_none_or(|byte| [separator, b'\n', b'\r'].contains(byte));
+    let (mut unpadded, mut copied, mut next) = (String::new(), 0, 0);
+    while let Some(open) = text[next..].find('"').map(|at| next + at) {
+        let before = text[..open].trim_end_matches(' ');
+        next = open + 1;
+        if !at_edge(before.as_bytes().last()) {
+            continue;
+        }
+        loop {
+            next += text[next..].find('"').ok_or(open)? + 1;
+            if !text[next..].starts_with('"') {
+                break;
+            }
+            next += 1;
+        }
+        if !at_edge(text[next..].trim_start_matches(' ').as_bytes().first())
+            && text[open..next].contains(['\n', '\r'])
+        {
+            return Err(open);
+        }
+        if before.len() < open {
+            unpadded.push_str(&text[std::mem::replace(&mut copied, open)..before.len()]);
+        }
+    }
+    Ok(if copied == 0 { text.into() } else { (unpadded + &text[copied..]).into() })
+}

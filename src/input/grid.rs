@@ -1,0 +1,246 @@
+//! Finds the table in rows of cells: its header, its columns, and the rows that are data.
+
+use csv::StringRecord;
+use foldhash::fast::RandomState;
+use indexmap::IndexSet;
+use unicode_normalization::UnicodeNormalization;
+
+use super::formats::{self, Habit};
+use super::{Contents, Options, numbers, refuse};
+use crate::{Column, Error, Problems, Result, Text};
+
+/// The header is looked for among this many rows.
+pub const SAMPLE_ROWS: usize = 50;
+/// One thread splits this many rows into cells while another files the ones before.
+const BATCH_ROWS: usize = 4096;
+
+#[derive(Clone, Default)]
+pub struct Row {
+    pub line: u32,
+    pub cells: StringRecord,
+}
+
+impl Row {
+    fn texts(&self) -> impl Iterator<Item = &str> {
+        self.cells.iter().map(trimmed)
+    }
+
+    fn filled(&self) -> usize {
+        self.texts().filter(|cell| !cell.is_empty()).count()
+    }
+}
+
+#[inline]
+fn trimmed(cell: &str) -> &str {
+    let bare = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_graphic);
+    if bare(cell.as_bytes().first()) && bare(cell.as_bytes().last()) { cell } else { cell.trim() }
+}
+
+pub fn is_expected(cell: &str, options: &Options) -> bool {
+    options
+        .expected_column
+        .as_ref()
+        .is_some_and(|expected| expected.eq_ignore_ascii_case(cell.trim()))
+}
+
+/// Reads the rows that `next` fills in, until it returns false.
+pub fn read(
+    name: &str,
+    mut next: impl FnMut(&mut Row) -> Result<bool> + Send,
+    habit: Habit,
+    options: &Options,
+) -> Result<Contents> {
+    let mut fill = |batch: &mut Vec<Row>| {
+        let mut count = 0;
+        while count < BATCH_ROWS {
+            batch.resize_with(batch.len().max(count + 1), Row::default);
+            if !next(&mut batch[count])? {
+                break;
+            }
+            count += usize::from(batch[count].texts().any(|cell| !cell.is_empty()));
+        }
+        batch.truncate(count);
+        Result::Ok(())
+    };
+    let (mut batch, mut ahead) = (Vec::new(), Vec::new());
+    fill(&mut batch)?;
+    let top =
+        header(&batch, options).ok_or_else(|| Error::Input(format!("{name} has no header row")))?;
+    let mut grid = Grid::new(name, &batch[top])?;
+    grid.notes.extend((top > 0).then(|| {
+        format!(
+            "{name}: took line {} for the header, and passed over the text above it",
+            batch[top].line
+        )
+    }));
+    batch.drain(..=top);
+    while !batch.is_empty() {
+        let (filled, added) = if batch.len() < BATCH_ROWS / 2 {
+            (fill(&mut ahead), grid.add(&batch, false))
+        } else {
+            rayon::join(|| fill(&mut ahead), || grid.add(&batch, false))
+        };
+        added.and(filled)?;
+        std::mem::swap(&mut batch, &mut ahead);
+    }
+    grid.finish(habit, options)
+}
+
+/// The first row that names the expected column or, failing that, fills most of the table's width.
+fn header(rows: &[Row], options: &Options) -> Option<usize> {
+    if let Some(line) = options.header_line {
+        return rows.iter().position(|row| row.line == line);
+    }
+    let sample = &rows[..rows.len().min(SAMPLE_ROWS)];
+    let mut widths: Vec<usize> = sample.iter().map(Row::filled).collect();
+    widths.sort_unstable();
+    let usual = *widths.get(widths.len() / 2)?;
+    let is_remark = |row: &Row| {
+        row.filled() < usual && row.texts().next().is_some_and(|cell| cell.starts_with("# "))
+    };
+    let wide = |row: &Row| row.filled() * 2 > usual && !is_remark(row);
+    let named = sample
+        .iter()
+        .position(|row| wide(row) && row.texts().any(|cell| is_expected(cell, options)));
+    let first = sample.iter().position(wide)?;
+    // The name may also be a value further down, so it only counts below a row that falls short.
+    Some(named.filter(|named| sample[first].filled() < sample[*named].filled()).unwrap_or(first))
+}
+
+struct Grid<'a> {
+    name: &'a str,
+    header: Row,
+    /// The different cells of each column, and each row's index among them.
+    columns: Vec<(IndexSet<Text, RandomState>, Vec<u32>)>,
+    /// The header's width, up to its last name.
+    width: usize,
+    lines: Vec<u32>,
+    /// A row of totals, which is left out if it turns out to be the last.
+    totals: Option<Row>,
+    notes: Vec<String>,
+}
+
+impl<'a> Grid<'a> {
+    fn new(name: &'a str, header: &Row) -> Result<Grid<'a>> {
+        let width = header
+            .texts()
+            .enumerate()
+            .filter(|(_, cell)| !cell.is_empty())
+            .last()
+            .map_or(0, |(last, _)| last + 1);
+        let mut names = IndexSet::<String, RandomState>::default();
+        if let Some(twice) =
+            header.texts().find(|cell| !cell.is_empty() && !names.insert(cell.nfc().collect()))
+        {
+            return Err(refuse(
+                name,
+                header.line,
+                format_args!(
+                    "two columns are named `{twice}`; if this is not the header, pass --header-line"
+                ),
+            ));
+        }
+        Ok(Grid {
+            name,
+            header: header.clone(),
+            columns: vec![Default::default(); width],
+            width,
+            lines: Vec::new(),
+            totals: None,
+            notes: Vec::new(),
+        })
+    }
+
+    fn add(&mut self, rows: &[Row], held_back: bool) -> Result<()> {
+        for row in rows {
+            if let Some(totals) = self.totals.take() {
+                self.add(&[totals], true)?;
+            }
+            if row.cells.len() < self.width
+                || row.texts().skip(self.width).any(|cell| !cell.is_empty())
+            {
+                let (count, width, line) = (row.cells.len(), self.width, self.header.line);
+                let why = format!(
+                    "this row has {count} cell{}, and the header on line {line} names {width} columns",
+                    if count == 1 { "" } else { "s" }
+                );
+                return Err(refuse(self.name, row.line, why));
+            }
+            if self.width > 1
+                && row.texts().zip(self.header.texts()).all(|(cell, name)| cell == name)
+            {
+                self.notes.push(format!(
+                    "{}: passed over line {}, which repeats the header",
+                    self.name, row.line
+                ));
+            } else if !held_back && self.sums_up(row) {
+                self.totals = Some(row.clone());
+            } else {
+                self.lines.push(row.line);
+                for ((cells, indexes), cell) in self.columns.iter_mut().zip(row.texts()) {
+                    indexes.push(
+                        cells.get_index_of(cell).unwrap_or_else(|| cells.insert_full(cell.into()).0)
+                            as u32,
+                    );
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a row is labelled as totals, as no row before it was, and has nothing else but numbers.
+    fn sums_up(&self, row: &Row) -> bool {
+        let mut cells = row.texts().zip(&self.columns).filter(|(cell, _)| !cell.is_empty());
+        let is_label = |cell: &str| {
+            ["total", "totals", "grand total", "sum"]
+                .iter()
+                .any(|label| label.eq_ignore_ascii_case(cell.trim_end_matches(':')))
+        };
+        let labelled =
+            cells.next().is_some_and(|(cell, (seen, _))| is_label(cell) && !seen.contains(cell));
+        labelled
+            && self.lines.len() > 1
+            && row.filled() > 1
+            && cells.all(|(cell, _)| numbers::READINGS.iter().any(|read| read(cell).is_some()))
+    }
+
+    fn finish(mut self, habit: Habit, options: &Options) -> Result<Contents> {
+        self.notes.extend(self.totals.map(|totals| {
+            format!("{}: passed over line {}, which holds totals", self.name, totals.line)
+        }));
+        let mut columns = Vec::new();
+        for (number, ((cells, rows), name)) in
+            self.columns.into_iter().zip(self.header.texts()).enumerate()
+        {
+            let name = match name {
+                "" if cells.iter().all(Text::is_empty) => continue,
+                // Data frames write their index this way.
+                "" if number == 0 && !self.header.texts().any(|name| name == "index") => "index",
+                "" => {
+                    return Err(refuse(
+                        self.name,
+                        self.header.line,
+                        format_args!(
+                            "column {} has no name; if this is not the header, pass --header-line",
+                            number + 1
+                        ),
+                    ));
+                }
+                name => name,
+            };
+            columns.push(Column {
+                name: name.nfc().collect(),
+                cells: cells.into_iter().collect(),
+                values: Ok(Vec::new()),
+                rows,
+            });
+        }
+        formats::read(&mut columns, habit, options, |row| {
+            format!("{}, line {}", self.name, self.lines[row])
+        });
+        Ok(Contents {
+            problems: Problems::table(columns).in_file(self.name, self.lines),
+            notes: self.notes,
+        })
+    }
+}

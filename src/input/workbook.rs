@@ -1,0 +1,97 @@
+//! Workbooks: xlsx, and also xls and ods.
+
+use std::io::Cursor;
+
+use calamine::{Data, Range, Reader, SheetVisible};
+
+use super::formats::Habit;
+use super::grid::{self, Row};
+use super::{Contents, Options};
+use crate::{Error, Result};
+
+/// How a zip archive starts, and how Microsoft's older container does.
+pub const SIGNATURES: [&[u8]; 2] = [b"PK\x03\x04", b"\xd0\xcf\x11\xe0"];
+
+pub fn read(name: &str, bytes: &[u8], options: &Options) -> Result<Contents> {
+    let unreadable = |error| Error::Input(format!("{name} cannot be read as a workbook: {error}"));
+    let mut book = calamine::open_workbook_auto_from_rs(Cursor::new(bytes)).map_err(unreadable)?;
+    let all = book.sheet_names().join(", ");
+    let wanted = |sheet: &&calamine::Sheet| {
+        options
+            .sheet
+            .as_ref()
+            .map_or(sheet.visible == SheetVisible::Visible, |wanted| *wanted == sheet.name)
+    };
+    let names: Vec<String> =
+        book.sheets_metadata().iter().filter(wanted).map(|sheet| sheet.name.clone()).collect();
+    let mut sheets = Vec::new();
+    for sheet in names {
+        sheets.push((book.worksheet_range(&sheet).map_err(unreadable)?, sheet));
+    }
+
+    // A sheet of notes has no table, or lacks the column that is expected.
+    let has_column = |cells: &Range<Data>| {
+        cells
+            .rows()
+            .take(grid::SAMPLE_ROWS)
+            .flatten()
+            .any(|cell| grid::is_expected(&spell(cell), options))
+    };
+    let rank = |cells: &Range<Data>| {
+        (has_column(cells), cells.width() > 1 && cells.height() > 1, !cells.is_empty())
+    };
+    let best = sheets.iter().map(|(cells, _)| rank(cells)).max();
+    let (cells, sheet) = match &sheets
+        .iter()
+        .filter(|(cells, _)| Some(rank(cells)) == best)
+        .collect::<Vec<_>>()[..]
+    {
+        [only] => *only,
+        [] => return Err(Error::Input(format!("{name} has no such sheet; its sheets are {all}"))),
+        _ => {
+            return Err(Error::Input(format!(
+                "{name} has several sheets that could be meant; choose one of {all} with --sheet"
+            )));
+        }
+    };
+
+    let mut rows = cells.rows().zip(cells.start().map_or(1, |(row, _)| row + 1)..);
+    let next = |row: &mut Row| {
+        Ok(rows
+            .next()
+            .map(|(cells, line)| *row = Row { line, cells: cells.iter().map(spell).collect() })
+            .is_some())
+    };
+    let mut contents = grid::read(name, next, Habit::MostlyPoints, options)?;
+    contents.notes.extend((sheets.len() > 1).then(|| format!("{name}: read the sheet `{sheet}`")));
+    Ok(contents)
+}
+
+/// A cell as text that can only be read one way.
+fn spell(cell: &Data) -> String {
+    match cell {
+        Data::Float(value) if value.abs() >= 1e15 => format!("{value:e}"),
+        // Three decimals could be taken for a group of thousands.
+        Data::Float(value)
+            if value
+                .to_string()
+                .rsplit_once('.')
+                .is_some_and(|(_, fraction)| fraction.len() == 3) =>
+        {
+            format!("{value}0")
+        }
+        Data::DateTime(moment) if moment.is_datetime() => {
+            let (year, month, day, hour, minute, second, milli) = moment.to_ymd_hms_milli();
+            let time = format!(
+                "{hour:02}:{minute:02}:{second:02}{}",
+                if milli > 0 { format!(".{milli:03}") } else { String::new() }
+            );
+            match moment.as_f64() {
+                ..1.0 => time,
+                serial if serial.fract() == 0.0 => format!("{year:04}-{month:02}-{day:02}"),
+                _ => format!("{year:04}-{month:02}-{day:02}T{time}"),
+            }
+        }
+        other => other.to_string(),
+    }
+}

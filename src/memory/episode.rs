@@ -1,0 +1,188 @@
+//! What the log holds.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::term::{Term, Text};
+use crate::theory::{ClauseId, Version};
+
+/// Names an episode, as in `e41-7k2m9x`: its position in the log, and a tag.
+///
+/// The tag is drawn at random for each commit. So an id means nothing to another agent, and is not
+/// given out again when a restored backup grows past the same position.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct EpisodeId(pub(crate) u64);
+
+const DIGITS: &[u8; 32] = b"0123456789abcdefghjkmnpqrstvwxyz";
+
+impl EpisodeId {
+    pub(crate) const TAG_BITS: u32 = 30;
+
+    pub(crate) fn new(position: u64, tag: u32) -> EpisodeId {
+        EpisodeId(position << Self::TAG_BITS | u64::from(tag))
+    }
+
+    /// The episode's place in its agent's log.
+    pub fn position(self) -> u64 {
+        self.0 >> Self::TAG_BITS
+    }
+
+    pub(crate) fn moved(self, position: impl FnOnce(u64) -> u64) -> EpisodeId {
+        EpisodeId::new(position(self.position()), (self.0 % (1 << Self::TAG_BITS)) as u32)
+    }
+}
+
+impl fmt::Display for EpisodeId {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let tag = [25, 20, 15, 10, 5, 0].map(|shift| DIGITS[(self.0 >> shift) as usize % 32]);
+        write!(f, "e{}-{}", self.position(), str::from_utf8(&tag).map_err(|_| fmt::Error)?)
+    }
+}
+
+/// Text that is not an [`EpisodeId`].
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{0:?} is not an episode's id, which looks like e41-7k2m9x")]
+pub struct BadEpisodeId(String);
+
+impl FromStr for EpisodeId {
+    type Err = BadEpisodeId;
+
+    fn from_str(text: &str) -> Result<EpisodeId, BadEpisodeId> {
+        let read = || {
+            let (position, tag) =
+                text.strip_prefix('e')?.split_once('-').filter(|(_, tag)| tag.len() == 6)?;
+            let tag = tag.bytes().try_fold(0, |tag, byte| {
+                Some(tag * 32 + DIGITS.iter().position(|digit| *digit == byte)? as u32)
+            })?;
+            Some(EpisodeId::new(
+                position.parse().ok().filter(|position| position >> (64 - Self::TAG_BITS) == 0)?,
+                tag,
+            ))
+        };
+        read().ok_or_else(|| BadEpisodeId(text.into()))
+    }
+}
+
+impl serde::Serialize for EpisodeId {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&compact_str::format_compact!("{self}"))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Entry {
+    Theory(StoredTheory),
+    Version(Version),
+    Episode(Episode),
+    /// The right answer to an earlier episode, which replaces anything heard about it before.
+    /// It repeats the problem, so that evidence can be read without the asks around it.
+    Feedback {
+        task: Text,
+        episode: EpisodeId,
+        problem: Term,
+        answer: Term,
+    },
+    /// What is left of an entry that was removed.
+    Removed,
+}
+
+impl Entry {
+    /// The task that this entry makes a precedent of.
+    pub fn evidence(&self) -> Option<&Text> {
+        match self {
+            Entry::Episode(Episode { task, truth: Some(_), .. }) | Entry::Feedback { task, .. } => {
+                Some(task)
+            }
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct StoredTheory {
+    pub file: Text,
+    pub source: String,
+    pub clauses: Vec<ClauseId>,
+}
+
+/// A taught case has only a truth, an ask has none, and a row of `run` has both.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Episode {
+    pub task: Text,
+    pub problem: Term,
+    pub asked: Option<Asked>,
+    pub truth: Option<Term>,
+}
+
+/// The decisions of one ask. With the snapshot, they are enough to rebuild its proof.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Asked {
+    pub snapshot: Snapshot,
+    pub outcome: Outcome,
+    /// The declared tasks that it called, in the order that they finished.
+    pub subtasks: Vec<Subtask>,
+}
+
+/// What a solve could see.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Snapshot {
+    /// The position of the theory version.
+    pub version: u64,
+    /// The log up to here.
+    pub position: u64,
+    /// And this many entries just before the episode, from its own batch.
+    pub own: u64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Subtask {
+    pub task: Text,
+    pub problem: Term,
+    pub outcome: Outcome,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Outcome {
+    pub answer: Option<Term>,
+    /// How many of the written methods failed, from the first on.
+    pub failed: u32,
+    pub basis: Basis,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Basis {
+    /// This very problem was corrected, in that episode.
+    Feedback(EpisodeId),
+    Method(ClauseId),
+    /// No method worked. An answer that is not the resolution's is the task's fallback.
+    Impasse(Resolution),
+}
+
+/// A strategy's reply to an impasse.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Resolution {
+    pub answer: Option<Term>,
+    /// The precedents relied on, nearest first.
+    pub precedents: Vec<Cited>,
+    /// What stopped the inference method, if it did not run to its end.
+    pub failure: Option<Box<str>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Cited {
+    pub episode: EpisodeId,
+    pub distance: f32,
+}
+
+impl Outcome {
+    /// The episodes that the answer rests on.
+    pub fn precedents(&self) -> Vec<EpisodeId> {
+        match &self.basis {
+            Basis::Feedback(episode) => vec![*episode],
+            Basis::Method(_) => Vec::new(),
+            Basis::Impasse(resolution) => {
+                resolution.precedents.iter().map(|cited| cited.episode).collect()
+            }
+        }
+    }
+}

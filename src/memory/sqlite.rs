@@ -1,0 +1,441 @@
+//! The store on one SQLite file.
+//!
+//! A commit returns once the write-ahead log is synced. Readers never block the writer, and
+//! processes take turns at writing. The file is only created by the first commit.
+
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use rusqlite::{
+    Connection, ErrorCode, OpenFlags, OptionalExtension, Row, TransactionBehavior, params,
+};
+
+use super::codec::{FORMAT, checksum};
+use super::store::Result;
+use super::{Block, Change, Committed, Head, SegmentKey, Store, StoreError, Write};
+use crate::term::Text;
+
+/// "mma1", which tells a memory from any other database.
+const APPLICATION_ID: i64 = 0x6d6d_6131;
+
+/// How long a writer waits for its turn.
+const PATIENCE: Duration = Duration::from_secs(600);
+
+const SCHEMA: &str = "
+    CREATE TABLE agents (
+        id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE,
+        position INTEGER NOT NULL DEFAULT 0, version INTEGER NOT NULL DEFAULT 0, removals INTEGER NOT NULL DEFAULT 0
+    ) STRICT;
+    CREATE TABLE log (
+        agent INTEGER NOT NULL, first INTEGER NOT NULL, last INTEGER NOT NULL, evidence TEXT,
+        checksum INTEGER NOT NULL, body BLOB NOT NULL, UNIQUE (agent, last)
+    ) STRICT;
+    CREATE INDEX evidence ON log (agent, evidence, last) WHERE evidence IS NOT NULL;
+    CREATE TABLE segments (
+        agent INTEGER NOT NULL, task TEXT NOT NULL, layout INTEGER NOT NULL, after INTEGER NOT NULL, through INTEGER NOT NULL,
+        checksum INTEGER NOT NULL, body BLOB NOT NULL, UNIQUE (agent, task, layout, after, through)
+    ) STRICT;";
+
+#[derive(Clone)]
+pub struct Sqlite(Arc<File>);
+
+struct File {
+    path: PathBuf,
+    name: String,
+    idle: Mutex<Vec<Connection>>,
+}
+
+/// A failure, before it is known which file to name in it.
+enum Failure {
+    Engine(rusqlite::Error),
+    Store(StoreError),
+}
+
+impl From<rusqlite::Error> for Failure {
+    fn from(error: rusqlite::Error) -> Failure {
+        Failure::Engine(error)
+    }
+}
+
+type Attempt<T> = std::result::Result<T, Failure>;
+
+impl Sqlite {
+    pub fn new(path: &Path) -> Sqlite {
+        // An absolute path is never taken for `:memory:` or a URI, and outlives a change of folder.
+        let absolute = std::path::absolute(path).unwrap_or_else(|_| ".".into());
+        Sqlite(Arc::new(File {
+            path: absolute,
+            name: path.display().to_string(),
+            idle: Mutex::default(),
+        }))
+    }
+
+    /// Does some work on a connection, off the executor. Gives nothing if there is no memory yet.
+    async fn with<T: Send + 'static>(
+        &self,
+        create: bool,
+        work: impl FnOnce(&mut Connection) -> Attempt<T> + Send + 'static,
+    ) -> Result<Option<T>> {
+        let file = self.0.clone();
+        let job = move || {
+            let idle = file.idle.lock().expect("nothing panics under this lock").pop();
+            let Some(mut connection) =
+                idle.map_or_else(|| file.connect(create), |idle| Ok(Some(idle)))?
+            else {
+                return Ok(None);
+            };
+            let value = work(&mut connection)?;
+            file.idle.lock().expect("nothing panics under this lock").push(connection);
+            Ok(Some(value))
+        };
+        let done = tokio::task::spawn_blocking(job)
+            .await
+            .map_err(|error| StoreError::Failed(error.to_string()))?;
+        done.map_err(|failure| self.0.explain(failure))
+    }
+
+    /// Reads rows of an agent, whose id is the first parameter of `work`.
+    async fn read<T: Default + Send + 'static>(
+        &self,
+        agent: &str,
+        work: impl FnOnce(&Connection, i64) -> Attempt<T> + Send + 'static,
+    ) -> Result<T> {
+        let agent = Text::from(agent);
+        let read = move |connection: &mut Connection| {
+            head(connection, &agent)?.map(|(id, _)| work(connection, id)).transpose()
+        };
+        Ok(self.with(false, read).await?.flatten().unwrap_or_default())
+    }
+}
+
+impl File {
+    fn connect(&self, create: bool) -> Attempt<Option<Connection>> {
+        let length = std::fs::metadata(&self.path).map(|file| file.len());
+        if !create && length.is_err() {
+            return Ok(None);
+        }
+        // SQLite would take a file of one byte for an empty one, and overwrite it.
+        if length.is_ok_and(|length| length == 1) {
+            return Err(Failure::Store(StoreError::Foreign(self.name.clone())));
+        }
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE
+            | OpenFlags::SQLITE_OPEN_CREATE
+            | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        let mut connection = Connection::open_with_flags(&self.path, flags)?;
+        connection.busy_timeout(PATIENCE)?;
+        let exists = self.is_memory(&connection)?;
+        connection.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 16777216")?;
+        if !exists && create {
+            self.create(&mut connection)?;
+        }
+        Ok((exists || create).then_some(connection))
+    }
+
+    /// Whether the file is a memory, as against empty. Anything else is an error.
+    fn is_memory(&self, connection: &Connection) -> Attempt<bool> {
+        let sql = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version";
+        match connection.query_row(sql, [], |row| <(i64, i64, i64)>::try_from(row))? {
+            (0, 0, 0) => Ok(false),
+            (APPLICATION_ID, FORMAT, _) => Ok(true),
+            (APPLICATION_ID, format, _) => {
+                Err(Failure::Store(StoreError::Newer(self.name.clone(), format)))
+            }
+            _ => Err(Failure::Store(StoreError::Foreign(self.name.clone()))),
+        }
+    }
+
+    fn create(&self, connection: &mut Connection) -> Attempt<()> {
+        // SQLite does not wait for other processes here, as it does everywhere else.
+        let start = Instant::now();
+        while let Err(error) =
+            connection.execute_batch("PRAGMA page_size = 16384; PRAGMA journal_mode = WAL")
+        {
+            if error.sqlite_error_code() != Some(ErrorCode::DatabaseBusy)
+                || start.elapsed() > PATIENCE
+            {
+                return Err(error.into());
+            }
+            std::thread::sleep(Duration::from_millis(2));
+        }
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        if !self.is_memory(&transaction)? {
+            transaction.execute_batch(&format!(
+                "{SCHEMA} PRAGMA application_id = {APPLICATION_ID}; PRAGMA user_version = {FORMAT}"
+            ))?;
+        }
+        Ok(transaction.commit()?)
+    }
+
+    fn explain(&self, failure: Failure) -> StoreError {
+        match failure {
+            Failure::Store(error) => error,
+            Failure::Engine(error) => match error.sqlite_error_code() {
+                Some(ErrorCode::NotADatabase) => StoreError::Foreign(self.name.clone()),
+                Some(ErrorCode::DatabaseCorrupt) => {
+                    StoreError::Damaged(format!("{}: {error}", self.name))
+                }
+                Some(ErrorCode::CannotOpen) => StoreError::Failed(format!(
+                    "{} cannot be opened; check its folder and its permissions",
+                    self.name
+                )),
+                _ => StoreError::Failed(format!("{}: {error}", self.name)),
+            },
+        }
+    }
+}
+
+#[async_trait]
+impl Store for Sqlite {
+    fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    async fn agents(&self) -> Result<Option<Vec<Text>>> {
+        let list = |connection: &mut Connection| {
+            let mut statement = connection.prepare("SELECT name FROM agents ORDER BY name")?;
+            Ok(statement
+                .query_map([], |row| row.get::<_, String>(0).map(Text::from))?
+                .collect::<rusqlite::Result<_>>()?)
+        };
+        self.with(false, list).await
+    }
+
+    async fn head(&self, agent: &str) -> Result<Option<Head>> {
+        let agent = Text::from(agent);
+        Ok(self
+            .with(false, move |connection| head(connection, &agent))
+            .await?
+            .flatten()
+            .map(|(_, head)| head))
+    }
+
+    async fn commit(&self, writes: Vec<Write>) -> Result<Vec<Committed>> {
+        let commit = move |connection: &mut Connection| {
+            let transaction =
+                connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+            let results = writes
+                .iter()
+                .map(|write| apply(&transaction, write))
+                .collect::<Attempt<Vec<_>>>()?;
+            transaction.commit()?;
+            if writes.iter().any(|write| matches!(write.change, Change::Remove { .. })) {
+                connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?;
+            }
+            Ok(results)
+        };
+        Ok(self.with(true, commit).await?.expect("the memory was created"))
+    }
+
+    async fn block(&self, agent: &str, position: u64) -> Result<Option<Block>> {
+        let find = move |connection: &Connection, agent| {
+            let sql = "SELECT first, last, evidence, checksum, body FROM log WHERE agent = ? AND last >= ? ORDER BY last LIMIT 1";
+            let mut statement = connection.prepare_cached(sql)?;
+            let found = statement
+                .query(params![agent, position as i64])?
+                .next()?
+                .map(|row| block(row, agent))
+                .transpose()?;
+            Ok(found.filter(|block| block.first <= position))
+        };
+        self.read(agent, find).await
+    }
+
+    async fn evidence(
+        &self,
+        agent: &str,
+        task: &str,
+        after: u64,
+        through: u64,
+        entries: u64,
+    ) -> Result<Vec<Block>> {
+        let task = Text::from(task);
+        let find = move |connection: &Connection, agent| {
+            let sql = "SELECT first, last, evidence, checksum, body FROM log INDEXED BY evidence
+                       WHERE agent = ? AND evidence = ? AND last > ? AND last <= ? ORDER BY last";
+            let mut statement = connection.prepare_cached(sql)?;
+            let mut rows =
+                statement.query(params![agent, task.as_str(), after as i64, through as i64])?;
+            let (mut blocks, mut count) = (Vec::new(), 0);
+            while let Some(row) = rows.next()?.filter(|_| count < entries) {
+                count += blocks.push_mut(block(row, agent)?).count;
+            }
+            Ok(blocks)
+        };
+        self.read(agent, find).await
+    }
+
+    async fn segments(&self, agent: &str, task: &str) -> Result<Vec<SegmentKey>> {
+        let task = Text::from(task);
+        self.read(agent, move |connection, agent| segments(connection, agent, &task)).await
+    }
+
+    async fn segment(&self, agent: &str, task: &str, key: SegmentKey) -> Result<Option<Vec<u8>>> {
+        let task = Text::from(task);
+        let find = move |connection: &Connection, agent| {
+            let sql = "SELECT rowid, checksum FROM segments WHERE agent = ? AND task = ? AND layout = ? AND after = ? AND through = ?";
+            let transaction = connection.unchecked_transaction()?;
+            let found = transaction
+                .query_row(sql, segment_row(agent, &task, key), |row| <(i64, i64)>::try_from(row))
+                .optional()?;
+            let Some((row, sum)) = found else { return Ok(None) };
+            // Reading through a handle spares a copy of some megabytes.
+            let blob = transaction.blob_open(rusqlite::MAIN_DB, c"segments", c"body", row, true)?;
+            let mut body = vec![0; blob.len()];
+            blob.read_at_exact(&mut body, 0)?;
+            Ok((checksum(&body, agent, key.through) == sum).then_some(body))
+        };
+        self.read(agent, find).await
+    }
+}
+
+fn head(connection: &Connection, agent: &str) -> Attempt<Option<(i64, Head)>> {
+    let mut statement = connection
+        .prepare_cached("SELECT id, position, version, removals FROM agents WHERE name = ?")?;
+    let read = |row: &Row| {
+        Ok((
+            row.get(0)?,
+            Head { position: number(row, 1)?, version: number(row, 2)?, removals: number(row, 3)? },
+        ))
+    };
+    Ok(statement.query_row([agent], read).optional()?)
+}
+
+fn number(row: &Row, index: usize) -> rusqlite::Result<u64> {
+    row.get::<_, i64>(index).map(|value| value as u64)
+}
+
+fn block(row: &Row, agent: i64) -> Attempt<Block> {
+    let (first, last, body): (_, _, Vec<u8>) = (number(row, 0)?, number(row, 1)?, row.get(4)?);
+    if checksum(&body, agent, first) != row.get::<_, i64>(3)? || last < first {
+        return Err(Failure::Store(StoreError::Damaged(format!(
+            "the log fails its checksum at positions {first} to {last}"
+        ))));
+    }
+    Ok(Block {
+        first,
+        count: last - first + 1,
+        evidence: row.get::<_, Option<String>>(2)?.map(Text::from),
+        body,
+    })
+}
+
+fn segments(connection: &Connection, agent: i64, task: &str) -> Attempt<Vec<SegmentKey>> {
+    let mut statement = connection.prepare_cached(
+        "SELECT layout, after, through FROM segments WHERE agent = ? AND task = ? ORDER BY after",
+    )?;
+    let key = |row: &Row| {
+        Ok(SegmentKey { layout: number(row, 0)?, after: number(row, 1)?, through: number(row, 2)? })
+    };
+    Ok(statement.query_map(params![agent, task], key)?.collect::<rusqlite::Result<_>>()?)
+}
+
+fn segment_row(agent: i64, task: &str, key: SegmentKey) -> (i64, &str, i64, i64, i64) {
+    (agent, task, key.layout as i64, key.after as i64, key.through as i64)
+}
+
+fn apply(connection: &Connection, write: &Write) -> Attempt<Committed> {
+    let (agent, mut now) = match head(connection, &write.agent)? {
+        Some(found) => found,
+        None => (
+            connection.query_row(
+                "INSERT INTO agents (name) VALUES (?) RETURNING id",
+                [write.agent.as_str()],
+                |row| row.get(0),
+            )?,
+            Head::default(),
+        ),
+    };
+    let behind = || {
+        Failure::Store(StoreError::Failed(
+            "the memory was replaced by an older one while it was open".into(),
+        ))
+    };
+    let shift = now.position.checked_sub(write.seen.position).ok_or_else(behind)?;
+    match &write.change {
+        Change::Append { version: Some(_), .. } if now.version != write.seen.version => {
+            return Ok(Committed::Stale);
+        }
+        Change::Append { blocks, .. }
+            if now.removals != write.seen.removals
+                && blocks.iter().any(|block| block.evidence.is_some()) =>
+        {
+            return Ok(Committed::Stale);
+        }
+        Change::Append { blocks, version } => {
+            blocks.iter().try_for_each(|block| put(connection, agent, block, shift))?;
+            now.position += blocks.iter().map(|block| block.count).sum::<u64>();
+            now.version = version.map_or(now.version, |position| position + shift);
+        }
+        Change::Remove { task, blocks } => {
+            let mut newer = connection
+                .prepare("SELECT 1 FROM log WHERE agent = ? AND evidence = ? AND last > ?")?;
+            if now.removals != write.seen.removals
+                || newer.exists(params![agent, task.as_str(), write.seen.position as i64])?
+            {
+                return Ok(Committed::Stale);
+            }
+            for block in blocks {
+                connection.execute(
+                    "DELETE FROM log WHERE agent = ? AND last = ?",
+                    [agent, (block.first + block.count - 1) as i64],
+                )?;
+                put(connection, agent, block, 0)?;
+            }
+            connection.execute(
+                "DELETE FROM segments WHERE agent = ? AND task = ?",
+                params![agent, task.as_str()],
+            )?;
+            now.removals += 1;
+        }
+        Change::Segments { .. } if now.removals != write.seen.removals => {
+            return Ok(Committed::Stale);
+        }
+        Change::Segments { task, segments } => save_segments(connection, agent, task, segments)?,
+    }
+    let mut update = connection
+        .prepare_cached("UPDATE agents SET position = ?, version = ?, removals = ? WHERE id = ?")?;
+    update.execute([now.position as i64, now.version as i64, now.removals as i64, agent])?;
+    Ok(Committed::Shifted(shift))
+}
+
+fn put(connection: &Connection, agent: i64, block: &Block, shift: u64) -> Attempt<()> {
+    let (first, mut insert) = (
+        block.first + shift,
+        connection.prepare_cached("INSERT INTO log VALUES (?, ?, ?, ?, ?, ?)")?,
+    );
+    let sum = checksum(&block.body, agent, first);
+    insert.execute(params![
+        agent,
+        first as i64,
+        (first + block.count - 1) as i64,
+        block.evidence.as_deref(),
+        sum,
+        block.body
+    ])?;
+    Ok(())
+}
+
+fn save_segments(
+    connection: &Connection,
+    agent: i64,
+    task: &str,
+    wanted: &[(SegmentKey, Option<Vec<u8>>)],
+) -> Attempt<()> {
+    for key in segments(connection, agent, task)? {
+        if !wanted.contains(&(key, None)) {
+            let sql = "DELETE FROM segments WHERE agent = ? AND task = ? AND layout = ? AND after = ? AND through = ?";
+            connection.execute(sql, segment_row(agent, task, key))?;
+        }
+    }
+    for (key, body) in wanted.iter().filter_map(|(key, body)| Some((*key, body.as_ref()?))) {
+        let ((_, _, layout, after, through), sum) =
+            (segment_row(agent, task, key), checksum(body, agent, key.through));
+        connection.execute(
+            "INSERT INTO segments VALUES (?, ?, ?, ?, ?, ?, ?)",
+            params![agent, task, layout, after, through, sum, body],
+        )?;
+    }
+    Ok(())
+}

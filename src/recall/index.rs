@@ -1,0 +1,176 @@
+//! All the precedents of one task. A clone is a snapshot: it is cheap, and later rows never reach it.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::kinds::Schema;
+use super::segment::{Origin, Row, Segment};
+use crate::memory::EpisodeId;
+use crate::term::Term;
+
+/// A tail of this many rows is sealed, which bounds how much of the log a new process must read.
+const TAIL_ROWS: usize = 1024;
+
+/// A problem whose answer came from outside.
+#[derive(Clone, Copy, Debug)]
+pub struct Precedent<'a> {
+    pub episode: EpisodeId,
+    /// The position of the entry that gave the answer.
+    pub since: u64,
+    pub origin: Origin,
+    pub problem: &'a Term,
+    pub answer: &'a Term,
+}
+
+/// A precedent that a search found.
+#[derive(Clone, Debug, PartialEq, serde::Serialize)]
+pub struct Neighbour {
+    /// Its episode.
+    pub episode: EpisodeId,
+    /// How far it is from the problem, from 0 to 1.
+    pub distance: f64,
+    /// The answer that was taught or heard for it.
+    pub answer: Term,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Index {
+    pub schema: Arc<Schema>,
+    /// In the order of the log.
+    sealed: Vec<Arc<Segment>>,
+    tail: Arc<Segment>,
+}
+
+impl Index {
+    pub fn new(schema: Arc<Schema>, sealed: Vec<Arc<Segment>>) -> Index {
+        Index { schema, sealed, tail: Arc::default() }
+    }
+
+    pub fn sealed(&self) -> &[Arc<Segment>] {
+        &self.sealed
+    }
+
+    /// The segments, newest first.
+    pub(super) fn segments(&self) -> impl Iterator<Item = &Segment> {
+        std::iter::once(&self.tail).chain(self.sealed.iter().rev()).map(|segment| &**segment)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.sealed.is_empty() && self.tail.len() == 0
+    }
+
+    /// Adds a precedent that is later than all others. [`Index::settle`] makes it searchable.
+    pub fn push(&mut self, precedent: &Precedent) {
+        Arc::make_mut(&mut self.tail).push(precedent, &self.schema);
+        if self.tail.is_full() {
+            self.seal();
+        }
+    }
+
+    /// Adds an index of later precedents, such as another thread has built.
+    pub fn append(&mut self, later: Index) {
+        self.seal();
+        self.sealed.extend(later.sealed);
+        self.tail = later.tail;
+    }
+
+    /// Whether settling would be heavy work.
+    pub fn is_due_to_seal(&self) -> bool {
+        self.tail.len() >= TAIL_ROWS
+    }
+
+    /// Makes every row searchable.
+    pub fn settle(&mut self) {
+        if self.is_due_to_seal() {
+            self.seal();
+        } else if !self.tail.is_indexed() {
+            Arc::make_mut(&mut self.tail).index();
+        }
+    }
+
+    /// Seals the tail, together with any segments before it that are not much larger. So there are
+    /// few small segments, and a row is only moved a few times.
+    fn seal(&mut self) {
+        let mut tail = Arc::unwrap_or_clone(std::mem::take(&mut self.tail));
+        while let Some(earlier) =
+            self.sealed.pop_if(|earlier| earlier.len() <= tail.len() * 2 && tail.can_merge(earlier))
+        {
+            tail.absorb(&earlier);
+        }
+        if tail.len() > 0 {
+            self.sealed.push(tail.seal());
+        }
+    }
+
+    /// The latest feedback on this very problem.
+    pub fn correction(&self, problem: &Term) -> Option<(EpisodeId, &Term)> {
+        let mut fingerprint = None;
+        self.segments().filter(|segment| !segment.corrected.is_empty()).find_map(|segment| {
+            let row =
+                segment.corrected.get(fingerprint.get_or_insert_with(|| problem.fingerprint()))?;
+            let row = &segment.rows[usize::from(*row)];
+            Some((row.episode, segment.answer(row)))
+        })
+    }
+
+    /// The latest feedback on an episode up to a position, and where that feedback is.
+    pub fn heard(&self, episode: EpisodeId, as_of: u64) -> Option<(u64, &Term)> {
+        self.segments().find_map(|segment| {
+            let rows =
+                segment.heard.get(&episode)?.iter().map(|row| &segment.rows[usize::from(*row)]);
+            rows.filter(|row| row.since <= as_of)
+                .max_by_key(|row| row.since)
+                .map(|row| (row.since, segment.answer(row)))
+        })
+    }
+
+    /// Whether a row was evidence at a position: it had come, and no feedback had replaced it.
+    pub(super) fn counts(&self, row: &Row, as_of: u64) -> bool {
+        row.since <= as_of
+            && self.heard(row.episode, as_of).is_none_or(|(since, _)| since == row.since)
+    }
+
+    /// How often each case came from a file, by the fingerprints of its problem and its answer.
+    pub fn cases(&self) -> HashMap<(u64, u64), u32> {
+        let mut counts = HashMap::default();
+        for segment in self.segments() {
+            let answers: Vec<u64> = segment.answers.iter().map(Term::fingerprint).collect();
+            for row in segment.rows.iter().filter(|row| row.origin != Origin::Feedback) {
+                *counts.entry((row.problem, answers[usize::from(row.answer)])).or_default() += 1;
+            }
+        }
+        counts
+    }
+
+    /// Whether any precedent has this field.
+    pub fn has_field(&self, path: &str) -> bool {
+        self.has_numbers(path) || self.symbols(path).next().is_some()
+    }
+
+    /// Whether any precedent has a number or a date in this field.
+    pub fn has_numbers(&self, path: &str) -> bool {
+        self.segments().any(|segment| segment.column(path, true).is_some())
+    }
+
+    /// The different values of a field that are not held as numbers, segment by segment.
+    pub fn symbols<'a>(&'a self, path: &'a str) -> impl Iterator<Item = &'a Term> {
+        let columns = self
+            .segments()
+            .filter_map(move |segment| Some(&segment.columns[segment.column(path, false)?].values));
+        columns
+            .filter_map(|values| {
+                if let super::column::Values::Symbols { values, .. } = values {
+                    Some(values)
+                } else {
+                    None
+                }
+            })
+            .flatten()
+    }
+
+    /// The different answers, segment by segment.
+    pub fn answers(&self) -> impl Iterator<Item = &Term> {
+        self.segments().flat_map(|segment| &segment.answers)
+    }
+}

@@ -1,0 +1,114 @@
+//! Flattens a problem into the values that columns hold, one for each path.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+
+use unicode_segmentation::UnicodeSegmentation;
+
+use super::kinds::{self, FACTS, Field, Kind};
+use crate::term::{Term, Text};
+
+/// A field's value, as recall compares it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value<'a> {
+    Number(f64),
+    /// One value, or a list of two or more different ones in a fixed order.
+    Symbol(Cow<'a, Term>),
+}
+
+pub fn join<'a>(path: &str, name: &'a str) -> Cow<'a, str> {
+    if path.is_empty() { name.into() } else { format!("{path}.{name}").into() }
+}
+
+/// Visits each value under `path` that is no list and no record. A list adds nothing to the path.
+pub fn each_leaf<'a>(path: &str, value: &'a Term, visit: &mut impl FnMut(&str, &'a Term)) {
+    match value {
+        Term::Null => {}
+        _ if path == FACTS => {}
+        Term::List(items) => items.iter().for_each(|item| each_leaf(path, item, visit)),
+        Term::Record(record) => {
+            record.fields().for_each(|(name, inner)| each_leaf(&join(path, name), inner, visit))
+        }
+        _ => visit(path, value),
+    }
+}
+
+/// Visits each path of a problem once, with all its values. The number is the same for the same
+/// path in rows of one table, which lets the visitor guess where it belongs.
+pub fn leaves<'a>(problem: &'a Term, mut visit: impl FnMut(usize, &str, &[&'a Term])) {
+    if let Some(record) = problem.as_record().filter(|record| {
+        !record.values().iter().any(|value| matches!(value, Term::List(_) | Term::Record(_)))
+    }) {
+        let fields = record.names().iter().zip(record.values()).enumerate();
+        return fields
+            .filter(|(_, (name, value))| !value.is_null() && *name != FACTS)
+            .for_each(|(slot, (name, value))| visit(slot, name, &[value]));
+    }
+    let mut paths: BTreeMap<Text, Vec<&Term>> = BTreeMap::new();
+    each_leaf("", problem, &mut |path, leaf| paths.entry(path.into()).or_default().push(leaf));
+    paths.iter().enumerate().for_each(|(slot, (path, values))| visit(slot, path, values));
+}
+
+impl<'a> Value<'a> {
+    /// Reads the values at one path, by its kind if that is known, and else by their type.
+    #[inline]
+    pub fn read(values: &[&'a Term], field: Option<Field>) -> Option<Value<'a>> {
+        let one = |value: &'a Term| match (field, value.as_f64()) {
+            (None | Some(Field { kind: Kind::Number, .. }), Some(number))
+                if values.len() == 1 || field.is_some() =>
+            {
+                Some(Value::Number(number))
+            }
+            (None, _) => Some(Value::Symbol(Cow::Borrowed(value))),
+            (Some(Field { kind: Kind::Date, .. }), _) => {
+                Some(Value::Number(kinds::date(value.as_str()?)?.1))
+            }
+            (Some(field), _) => {
+                match field.respell(value).ok()?.map_or(Cow::Borrowed(value), Cow::Owned) {
+                    value if field.kind == Kind::Number => value.as_f64().map(Value::Number),
+                    value => (!value.is_null()).then_some(Value::Symbol(value)),
+                }
+            }
+        };
+        if let [value] = values {
+            one(value)
+        } else {
+            Self::combined(values.iter().filter_map(|value| one(value)))
+        }
+    }
+
+    /// The mean of some numbers, or the set of some symbols.
+    fn combined(values: impl Iterator<Item = Value<'a>>) -> Option<Value<'a>> {
+        let (mut numbers, mut symbols) = (Vec::new(), Vec::new());
+        values.for_each(|value| match value {
+            Value::Number(number) => numbers.push(number),
+            Value::Symbol(symbol) => symbols.push(symbol.into_owned()),
+        });
+        symbols.sort_by_cached_key(Term::to_string);
+        symbols.dedup();
+        match symbols.len() {
+            0 => (!numbers.is_empty()).then(|| {
+                Value::Number(
+                    numbers
+                        .iter()
+                        .map(|number| number / numbers.len() as f64)
+                        .sum::<f64>()
+                        .clamp(f64::MIN, f64::MAX),
+                )
+            }),
+            1 => symbols.pop().map(|symbol| Value::Symbol(Cow::Owned(symbol))),
+            _ => Some(Value::Symbol(Cow::Owned(symbols.into_iter().collect()))),
+        }
+    }
+}
+
+/// What a symbol can share with another: a list's items, or with `words` the words of its texts.
+pub fn members(symbol: &Term, words: bool) -> Vec<Term> {
+    let items = if let Term::List(items) = symbol { items } else { std::slice::from_ref(symbol) };
+    let texts = items.iter().filter(|_| words).filter_map(Term::as_str);
+    let mut found: Vec<Text> =
+        texts.flat_map(str::unicode_words).map(Text::from_str_to_lowercase).collect();
+    found.sort_unstable();
+    found.dedup();
+    if found.is_empty() { items.to_vec() } else { found.into_iter().map(Term::Text).collect() }
+}

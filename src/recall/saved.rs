@@ -1,0 +1,151 @@
+//! The stored form of a sealed segment. Bytes and bounds are made again when it is loaded.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_bytes::Bytes;
+
+use super::column::{Column, NONE, Symbols, Values};
+use super::kinds::Schema;
+use super::segment::{Origin, Row, SEGMENT_ROWS, Segment};
+use crate::memory::EpisodeId;
+use crate::memory::codec::{self, Terms};
+
+/// A row is its episode, its problem, how long after the episode it became evidence (40 bits), its
+/// answer (16) and its origin (8).
+const ROW_BYTES: usize = 24;
+const ORIGINS: [Origin; 3] = [Origin::Taught, Origin::Lived, Origin::Feedback];
+
+/// Arrays are little-endian bytes, which are copied where a list would be decoded item by item.
+#[derive(Serialize, Deserialize)]
+struct Saved<'a> {
+    #[serde(borrow)]
+    rows: &'a Bytes,
+    answers: usize,
+    columns: Vec<SavedColumn<'a>>,
+    /// The answers, and then the symbols of each column.
+    terms: Terms<'a>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct SavedColumn<'a> {
+    path: &'a str,
+    symbols: usize,
+    #[serde(borrow)]
+    numbers: &'a Bytes,
+    /// One byte a row if there are fewer than 256 values, and else two.
+    #[serde(borrow)]
+    codes: &'a Bytes,
+}
+
+impl Segment {
+    pub fn save(&self) -> Vec<u8> {
+        let mut rows = Vec::with_capacity(self.len() * ROW_BYTES);
+        for row in &self.rows {
+            let rest = (row.since - row.episode.position()) << 24
+                | u64::from(row.answer) << 8
+                | row.origin as u64;
+            rows.extend_from_slice(
+                [row.episode.0, row.problem, rest].map(u64::to_le_bytes).as_flattened(),
+            );
+        }
+        let mut terms = Terms::default();
+        self.answers.iter().for_each(|answer| terms.push(answer));
+        let mut arrays = Vec::new();
+        for column in &self.columns {
+            let codes: Vec<u8> = match column.values.len() {
+                ..256 => column.codes.iter().map(|code| *code as u8).collect(),
+                _ => column.codes.iter().flat_map(|code| code.to_le_bytes()).collect(),
+            };
+            arrays.push(match &column.values {
+                Values::Numbers { values, .. } => {
+                    (0, values.iter().flat_map(|value| value.to_le_bytes()).collect(), codes)
+                }
+                Values::Symbols { values, .. } => {
+                    (values.iter().map(|symbol| terms.push(symbol)).count(), Vec::new(), codes)
+                }
+            });
+        }
+        let columns =
+            self.columns.iter().zip(&arrays).map(|(column, (symbols, numbers, codes))| {
+                SavedColumn {
+                    path: &column.path,
+                    symbols: *symbols,
+                    numbers: Bytes::new(numbers),
+                    codes: Bytes::new(codes),
+                }
+            });
+        codec::encode(&Saved {
+            rows: Bytes::new(&rows),
+            answers: self.answers.len(),
+            columns: columns.collect(),
+            terms,
+        })
+    }
+
+    /// Loads a segment, unless the bytes are not one.
+    pub fn load(bytes: &[u8], schema: &Schema) -> Option<Arc<Segment>> {
+        let saved: Saved = codec::decode(bytes)?;
+        let mut terms = saved.terms.read()?;
+        let mut symbols = |count: usize| {
+            Some(terms.by_ref().take(count).collect::<Symbols>())
+                .filter(|found| found.len() == count)
+        };
+        let rows = Some(saved.rows.as_chunks::<ROW_BYTES>().0)
+            .filter(|rows| (1..=SEGMENT_ROWS).contains(&rows.len()))?;
+        let mut segment = Segment::default();
+        segment.answers = symbols(saved.answers)?;
+        segment.rows.reserve_exact(rows.len());
+        for row in rows {
+            let [episode, problem, rest] =
+                [0, 1, 2].map(|word| u64::from_le_bytes(row.as_chunks().0[word]));
+            let (episode, answer) = (
+                EpisodeId(episode),
+                Some((rest >> 8) as u16).filter(|answer| usize::from(*answer) < saved.answers)?,
+            );
+            segment.push_row(Row {
+                episode,
+                since: episode.position() + (rest >> 24),
+                problem,
+                answer,
+                origin: *ORIGINS.get(rest as u8 as usize)?,
+            });
+        }
+        for column in saved.columns {
+            let values = match column.numbers.as_chunks().0 {
+                [] => Values::symbols(symbols(column.symbols)?),
+                numbers => Values::numbers(
+                    numbers.iter().map(|bytes| f64::from_le_bytes(*bytes)).collect(),
+                ),
+            };
+            let codes: Vec<u16> = match values.len() {
+                ..256 => column
+                    .codes
+                    .iter()
+                    .map(|code| if *code == u8::MAX { NONE } else { u16::from(*code) })
+                    .collect(),
+                _ => column
+                    .codes
+                    .as_chunks()
+                    .0
+                    .iter()
+                    .map(|bytes| u16::from_le_bytes(*bytes))
+                    .collect(),
+            };
+            let highest = codes.iter().fold(0, |highest, code| highest.max(code.wrapping_add(1)));
+            if codes.len() != rows.len()
+                || usize::from(highest) > values.len()
+                || values.len() > rows.len()
+            {
+                return None;
+            }
+            segment.push_column(Column::new(
+                column.path.into(),
+                schema.fields.get(column.path).copied(),
+                values,
+                codes,
+            ));
+        }
+        Some(segment.finish())
+    }
+}

@@ -1,0 +1,249 @@
+//! A run of a task's precedents, as columns. It grows until it is sealed, and never changes after.
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+use super::column::{Column, NONE, Symbols, Values};
+use super::index::Precedent;
+use super::kernel::LANES;
+use super::kinds::{Field, Kind, Schema};
+use super::leaves::{Value, leaves};
+use crate::memory::EpisodeId;
+use crate::term::{Term, Text};
+
+/// The most rows in a segment, so that rows and codes fit in 16 bits beside [`NONE`].
+pub const SEGMENT_ROWS: usize = NONE as usize;
+
+/// Where a precedent's answer came from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Origin {
+    Taught,
+    /// Heard by `run`, after the agent had answered.
+    Lived,
+    Feedback,
+}
+
+/// What a segment knows of a precedent, apart from its fields.
+#[derive(Clone, Copy, Debug)]
+pub struct Row {
+    pub episode: EpisodeId,
+    /// The position at which it became evidence.
+    pub since: u64,
+    /// The fingerprint of its problem.
+    pub problem: u64,
+    /// An index in the segment's answers.
+    pub answer: u16,
+    pub origin: Origin,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Segment {
+    pub(super) rows: Vec<Row>,
+    pub(super) answers: Symbols,
+    pub(super) columns: Vec<Column>,
+    /// The greatest `since` of its rows.
+    pub(super) newest: u64,
+    /// The rows that feedback made, by episode and by problem. The latest stands for a problem.
+    pub(super) heard: HashMap<EpisodeId, Vec<u16>>,
+    pub(super) corrected: HashMap<u64, u16>,
+    /// The columns of each path: of symbols, and of numbers. Only a field of no kind has both.
+    paths: HashMap<Text, [Option<usize>; 2]>,
+    /// The column that each slot of the last row went to.
+    guesses: Vec<usize>,
+    filled: usize,
+    indexed: usize,
+}
+
+impl Segment {
+    pub fn len(&self) -> usize {
+        self.rows.len()
+    }
+
+    /// The position of its latest evidence.
+    pub fn through(&self) -> u64 {
+        self.newest
+    }
+
+    pub(super) fn column(&self, path: &str, numeric: bool) -> Option<usize> {
+        self.paths.get(path)?[usize::from(numeric)]
+    }
+
+    /// Columns are dense, so rows that keep bringing new fields must be cut into short segments.
+    fn fits(rows: usize, columns: usize, filled: usize) -> bool {
+        rows < SEGMENT_ROWS && rows * columns <= 64 * filled + (1 << 16)
+    }
+
+    pub(super) fn is_full(&self) -> bool {
+        !Self::fits(self.len(), self.columns.len(), self.filled)
+    }
+
+    pub(super) fn can_merge(&self, other: &Segment) -> bool {
+        let added = other
+            .columns
+            .iter()
+            .filter(|column| self.column(&column.path, column.is_numeric()).is_none())
+            .count();
+        Self::fits(self.len() + other.len(), self.columns.len() + added, self.filled + other.filled)
+    }
+
+    pub(super) fn push(&mut self, precedent: &Precedent, schema: &Schema) {
+        let row = self.len();
+        leaves(precedent.problem, |slot, path, values| {
+            let guess =
+                self.guesses.get(slot).copied().filter(|guess| {
+                    self.columns.get(*guess).is_some_and(|column| column.path == path)
+                });
+            let field = guess.map_or_else(
+                || schema.fields.get(path).copied(),
+                |guess| self.columns[guess].field,
+            );
+            let Some(value) = Value::read(values, field) else { return };
+            let numeric = matches!(value, Value::Number(_));
+            let column = guess
+                .filter(|guess| self.columns[*guess].is_numeric() == numeric)
+                .unwrap_or_else(|| {
+                    let column = self.column_for(path, field, numeric);
+                    self.guesses.resize(self.guesses.len().max(slot + 1), usize::MAX);
+                    self.guesses[slot] = column;
+                    column
+                });
+            self.columns[column].push(row, &value);
+            self.filled += 1;
+        });
+        let respelled =
+            schema.answer_field().and_then(|field| field.respell(precedent.answer).ok()?);
+        let answer = self.answer_code(respelled.as_ref().unwrap_or(precedent.answer));
+        let Precedent { episode, since, origin, .. } = *precedent;
+        self.push_row(Row {
+            episode,
+            since,
+            problem: precedent.problem.fingerprint(),
+            answer,
+            origin,
+        });
+    }
+
+    fn answer_code(&mut self, answer: &Term) -> u16 {
+        self.answers
+            .get_index_of(answer)
+            .unwrap_or_else(|| self.answers.insert_full(answer.clone()).0) as u16
+    }
+
+    fn column_for(&mut self, path: &str, field: Option<Field>, numeric: bool) -> usize {
+        self.column(path, numeric).unwrap_or_else(|| {
+            let values = if numeric {
+                Values::numbers(Vec::new())
+            } else {
+                Values::symbols(Symbols::default())
+            };
+            self.push_column(Column::new(path.into(), field, values, Vec::new()));
+            self.columns.len() - 1
+        })
+    }
+
+    pub(super) fn push_column(&mut self, column: Column) {
+        self.paths.entry(column.path.clone()).or_default()[usize::from(column.is_numeric())] =
+            Some(self.columns.len());
+        self.filled += column.codes.iter().filter(|code| **code != NONE).count();
+        self.columns.push(column);
+    }
+
+    #[inline]
+    pub(super) fn push_row(&mut self, row: Row) {
+        if row.origin == Origin::Feedback {
+            let number = self.len() as u16;
+            self.heard.entry(row.episode).or_default().push(number);
+            let latest = self.corrected.entry(row.problem).or_insert(number);
+            if self.rows.get(usize::from(*latest)).is_some_and(|other| other.since < row.since) {
+                *latest = number;
+            }
+        }
+        self.newest = self.newest.max(row.since);
+        self.rows.push(row);
+    }
+
+    /// Makes the rows pushed so far searchable. Scales are fitted again each time the rows double.
+    pub(super) fn index(&mut self) {
+        let rows = self.len();
+        let refit = rows.checked_ilog2() != self.indexed.checked_ilog2();
+        self.columns.iter_mut().for_each(|column| {
+            column.index(if refit || column.bytes.is_empty() { 0 } else { self.indexed }, rows)
+        });
+        self.indexed = rows;
+    }
+
+    pub(super) fn is_indexed(&self) -> bool {
+        self.indexed == self.len()
+    }
+
+    /// Sorts like rows together, so that whole blocks can be left early, and indexes them for good.
+    pub(super) fn seal(mut self) -> Arc<Segment> {
+        self.indexed = 0;
+        self.index();
+        let mut order: Vec<(u128, u16)> = self.sort_keys().into_iter().zip(0..NONE).collect();
+        order.sort_unstable();
+        let order: Vec<u16> = order.into_iter().map(|(_, row)| row).collect();
+        let mut sealed = Segment {
+            answers: self.answers,
+            rows: Vec::with_capacity(order.len()),
+            ..Segment::default()
+        };
+        order.iter().for_each(|row| sealed.push_row(self.rows[usize::from(*row)]));
+        for mut column in self.columns {
+            column.reorder(&order);
+            sealed.push_column(column);
+        }
+        sealed.finish()
+    }
+
+    pub(super) fn finish(mut self) -> Arc<Segment> {
+        self.indexed = self.len();
+        self.columns.iter_mut().for_each(|column| column.seal(self.indexed));
+        Arc::new(self)
+    }
+
+    /// The bytes of the categories, most varied first, and then the numbers' bits interleaved.
+    fn sort_keys(&self) -> Vec<u128> {
+        let (numbers, mut categories): (Vec<&Column>, Vec<&Column>) =
+            self.columns.iter().partition(|column| column.is_numeric());
+        categories
+            .retain(|column| !column.is(Kind::Identifier) && column.values.len() * 8 <= self.len());
+        categories.sort_by_key(|column| std::cmp::Reverse(column.values.len()));
+        categories.truncate(size_of::<u128>());
+        let bits = (0..8).rev().flat_map(|bit| numbers.iter().map(move |column| (*column, bit, 1)));
+        let parts = categories
+            .iter()
+            .map(|column| (*column, 0, 8))
+            .chain(bits.take(32.min(128 - 8 * categories.len())));
+        let mut keys = vec![0_u128; self.len()];
+        for (column, shift, width) in parts {
+            for (keys, bytes) in keys.chunks_mut(LANES).zip(&column.bytes) {
+                keys.iter_mut().zip(bytes.0).for_each(|(key, byte)| {
+                    *key = *key << width | u128::from(byte >> shift & u8::MAX >> (8 - width))
+                });
+            }
+        }
+        keys
+    }
+
+    /// Adds all the rows of another segment.
+    pub(super) fn absorb(&mut self, other: &Segment) {
+        let start = self.len();
+        for column in &other.columns {
+            let own = self.column_for(&column.path, column.field, column.is_numeric());
+            (0..other.len())
+                .filter_map(|row| Some((row, column.value(row)?)))
+                .for_each(|(row, value)| self.columns[own].push(start + row, &value));
+        }
+        self.filled += other.filled;
+        for row in &other.rows {
+            let answer = self.answer_code(other.answer(row));
+            self.push_row(Row { answer, ..*row });
+        }
+    }
+
+    pub(super) fn answer(&self, row: &Row) -> &Term {
+        &self.answers[usize::from(row.answer)]
+    }
+}

@@ -1,0 +1,155 @@
+//! Infers a field's kind from its values.
+
+use foldhash::HashMap;
+
+use super::kinds::{Field, Kind, date, is_code, plain_number};
+use crate::term::Term;
+
+/// How many different values are counted. Past that, the rest only count as numbers, dates or words.
+const MOST_TRACKED: usize = 4096;
+
+/// The last words of names that mark a column of whole numbers as codes or identifiers.
+const ID_WORDS: [&str; 9] =
+    ["id", "ids", "uuid", "key", "serial", "ref", "reference", "code", "index"];
+
+/// What has been seen of one field.
+#[derive(Debug, Default)]
+pub struct Survey {
+    pub count: u64,
+    numbers: u64,
+    fractions: bool,
+    dates: u64,
+    codes: bool,
+    prose: u64,
+    /// Values such as `NA`, which are absent if the rest are numbers or dates.
+    markers: u64,
+    range: Option<(f64, f64)>,
+    tracked: HashMap<Term, u64>,
+}
+
+impl Survey {
+    /// Notes that a value occurs so many times.
+    pub fn add(&mut self, value: &Term, times: u64) {
+        let text = value.as_str().map(str::trim);
+        if text == Some("") {
+            return;
+        }
+        self.count += times;
+        let long = matches!(value, Term::Int(whole) if whole.unsigned_abs() >= 10_u64.pow(15));
+        self.codes |= long || text.is_some_and(is_code);
+        if let Some(number) = value.as_f64().or_else(|| plain_number(text?)?.as_f64()) {
+            self.numbers += times;
+            self.fractions |= number != number as i64 as f64;
+            self.range = Some(
+                self.range
+                    .map_or((number, number), |(low, high)| (low.min(number), high.max(number))),
+            );
+        } else if text.and_then(date).is_some() {
+            self.dates += times;
+        } else if text.is_some_and(Kind::stands_for_nothing) {
+            self.markers += times;
+        } else if text.is_some_and(is_prose) {
+            self.prose += times;
+        }
+        if self.tracked.len() < MOST_TRACKED {
+            *self.tracked.entry(value.clone()).or_default() += times;
+        } else if let Some(count) = self.tracked.get_mut(value) {
+            *count += times;
+        } else if value.as_f64().is_none()
+            && self.tracked.len() < 2 * MOST_TRACKED
+            && self.numbers * 2 > self.count
+        {
+            // A word among many numbers is what tells a category from a typing error.
+            self.tracked.insert(value.clone(), times);
+        }
+    }
+
+    /// The kind of a problem's field with this path.
+    pub fn field(&self, path: &str) -> Field {
+        let (settled, unique) = (self.count >= Field::SETTLED.into(), self.variety() >= 0.95);
+        let named = named_as_id(path) && !self.fractions;
+        let kind = match self.majority() {
+            _ if named && unique && settled => Kind::Identifier,
+            Some(Kind::Number) if named => Kind::Category,
+            Some(Kind::Number) if settled && self.is_serial() => Kind::Identifier,
+            Some(kind) => kind,
+            None if self.prose * 2 > self.count && self.variety() > 0.5 => Kind::Text,
+            None if settled && unique => Kind::Identifier,
+            None => Kind::Category,
+        };
+        self.of_kind(kind)
+    }
+
+    /// The kind of a task's answers. Whole numbers that repeat are codes, and must not be averaged.
+    pub fn answer(&self) -> Field {
+        let quantity =
+            self.majority() == Some(Kind::Number) && (self.fractions || self.variety() > 0.9);
+        self.of_kind(if quantity { Kind::Number } else { Kind::Category })
+    }
+
+    pub fn of_kind(&self, kind: Kind) -> Field {
+        let verbatim =
+            kind == Kind::Text || (self.codes && matches!(kind, Kind::Category | Kind::Identifier));
+        Field {
+            kind,
+            verbatim,
+            evidence: self.count.min(Field::SETTLED.into()) as u32,
+            relied_on: false,
+        }
+    }
+
+    pub fn is_whole_numbers(&self) -> bool {
+        self.numbers == self.count && !self.fractions && !self.codes
+    }
+
+    /// Number or date, if nearly all values are and no other value recurs. Those others are then errors.
+    fn majority(&self) -> Option<Kind> {
+        let (kind, count) = if self.dates > self.numbers {
+            (Kind::Date, self.dates)
+        } else {
+            (Kind::Number, self.numbers)
+        };
+        let is_word = |text: &str| {
+            plain_number(text).is_none() && date(text).is_none() && !Kind::stands_for_nothing(text)
+        };
+        let all = self.count - self.markers;
+        let recurring = || {
+            self.tracked.iter().any(|(value, times)| {
+                *times > 1 && value.as_str().map(str::trim).is_some_and(is_word)
+            })
+        };
+        (count > 0 && !self.codes && (count == all || (count * 5 >= all * 4 && !recurring())))
+            .then_some(kind)
+    }
+
+    /// Different values for each value, from near 0 to 1.
+    fn variety(&self) -> f64 {
+        self.tracked.len() as f64 / self.tracked.values().sum::<u64>().max(1) as f64
+    }
+
+    /// Whether the values number the rows: each whole number of a range once, and no run of years.
+    fn is_serial(&self) -> bool {
+        let numbers_rows = |(low, high): (f64, f64)| {
+            high - low + 1.0 == self.count as f64 && !(low >= 1700.0 && high <= 2200.0)
+        };
+        !self.fractions && self.variety() == 1.0 && self.range.is_some_and(numbers_rows)
+    }
+}
+
+/// Whether text has several words, also in the scripts that put no spaces between them.
+fn is_prose(text: &str) -> bool {
+    let unspaced = |c: char| matches!(c, '\u{e00}'..='\u{109f}' | '\u{1780}'..='\u{17ff}' | '\u{3040}'..='\u{9fff}');
+    text.contains(char::is_whitespace) || text.contains(unspaced)
+}
+
+fn named_as_id(path: &str) -> bool {
+    let last = path.rsplit(|c: char| !c.is_alphanumeric()).next().unwrap_or(path);
+    let camel = last
+        .strip_suffix("Id")
+        .or(last.strip_suffix("ID"))
+        .is_some_and(|stem| stem.ends_with(char::is_lowercase));
+    camel
+        || ID_WORDS
+            .iter()
+            .any(|word| word.eq_ignore_ascii_case(last) && (*word != "index" || last == path))
+}

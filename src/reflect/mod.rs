@@ -1,0 +1,37 @@
+//! The task loop, and the primitives that strategies are written over.
+//!
+//! All of it is synchronous. Where a task needs an actor, the loop stops with an [`Impasse`] and
+//! goes on with the reply, so the same loop serves asking, queries and explanations.
+
+mod knowledge;
+mod primitives;
+mod strategy;
+mod task;
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+
+pub(crate) use knowledge::{Knowledge, shipped_strategies};
+pub(crate) use strategy::resolve;
+pub(crate) use task::{Attempt, Machines, Progress};
+
+use crate::recall::Index;
+use crate::solve::Budget;
+use crate::term::{Term, Text};
+
+/// A task for which no method gave an answer.
+#[derive(Clone, Debug)]
+pub(crate) struct Impasse {
+    pub task: Text,
+    pub problem: Term,
+}
+
+/// All that a solve can see.
+#[derive(Clone)]
+pub(crate) struct World {
+    pub knowledge: Arc<Knowledge>,
+    /// The precedents of each task that the solve can reach.
+    pub precedents: HashMap<Text, Index>,
+    pub budget: Budget,
+}

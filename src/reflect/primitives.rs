@@ -1,0 +1,183 @@
+//! The predicates that strategies call. The last argument of each is its result.
+//!
+//! A set of precedents is a handle, `'$set'(N)`, and never a list.
+
+use foldhash::fast::RandomState;
+use indexmap::IndexMap;
+
+use crate::memory::{Cited, Resolution};
+use crate::recall::{Index, Kind, Neighbour, Survey};
+use crate::solve::Fault;
+use crate::term::Term;
+use crate::theory::Predicate;
+
+/// What a primitive gives back.
+pub enum Reply {
+    /// Its result, or nothing if it fails.
+    Now(Option<Term>),
+    /// It needs this many nearest precedents. Searches wait for each other, to share a pass.
+    Nearest(usize),
+}
+
+type Primitive = fn(&mut Workspace, &[Term]) -> Result<Reply, Fault>;
+
+const PRIMITIVES: [(&str, usize, Primitive); 5] = [
+    ("retrieve", 3, retrieve),
+    ("select", 3, select),
+    ("answer_kind", 2, answer_kind),
+    ("vote", 2, vote),
+    ("average", 2, average),
+];
+
+pub fn predicates() -> Vec<Predicate> {
+    PRIMITIVES.iter().map(|(name, arity, _)| Predicate::new(name, *arity)).collect()
+}
+
+/// The sets that one inference method has made.
+pub struct Workspace<'a> {
+    pub index: &'a Index,
+    /// Each is ordered nearest first.
+    sets: Vec<Vec<Neighbour>>,
+    /// Each answer that was drawn from a set, so that the one given can cite it.
+    drawn: Vec<(Term, usize)>,
+}
+
+impl<'a> Workspace<'a> {
+    pub fn new(index: &'a Index) -> Self {
+        Workspace { index, sets: Vec::new(), drawn: Vec::new() }
+    }
+
+    pub fn call(&mut self, name: &str, args: &[Term]) -> Result<Reply, Fault> {
+        let found =
+            PRIMITIVES.iter().find(|(other, arity, _)| *other == name && *arity == args.len() + 1);
+        found.expect("only primitives are requests").2(self, args)
+    }
+
+    pub fn keep(&mut self, set: Vec<Neighbour>) -> Term {
+        self.sets.push(set);
+        Term::apply("$set", [Term::Int(self.sets.len() as i64 - 1)])
+    }
+
+    pub fn conclude(&self, answer: Option<Term>) -> Resolution {
+        let set = self
+            .drawn
+            .iter()
+            .rfind(|(drawn, _)| Some(drawn) == answer.as_ref())
+            .map_or(&[][..], |(_, set)| &self.sets[*set]);
+        let precedents = set.iter().map(|neighbour| Cited {
+            episode: neighbour.episode,
+            distance: neighbour.distance as f32,
+        });
+        Resolution { answer, precedents: precedents.collect(), failure: None }
+    }
+
+    fn set(&self, handle: &Term) -> Result<usize, Fault> {
+        match handle.as_goal() {
+            Some(("$set", [Term::Int(number)])) if (*number as usize) < self.sets.len() => {
+                Ok(*number as usize)
+            }
+            _ => Err(mismatch("a set of precedents", handle)),
+        }
+    }
+
+    /// Draws an answer from the answers of a set, each weighted by the inverse of its distance.
+    /// Precedents that match exactly leave no weight to any other.
+    fn draw(
+        &mut self,
+        handle: &Term,
+        combine: impl FnOnce(&[(&Term, f64)]) -> Option<Term>,
+    ) -> Result<Reply, Fault> {
+        let number = self.set(handle)?;
+        let set = &self.sets[number];
+        let exact = set.iter().take_while(|neighbour| neighbour.distance == 0.0).count();
+        let set = if exact > 0 { &set[..exact] } else { set };
+        let answer = combine(
+            &set.iter()
+                .map(|neighbour| {
+                    (&neighbour.answer, if exact > 0 { 1.0 } else { neighbour.distance.recip() })
+                })
+                .collect::<Vec<_>>(),
+        );
+        if let Some(answer) = &answer {
+            self.drawn.push((answer.clone(), self.sets.len()));
+            self.sets.push(set.to_vec());
+        }
+        Ok(Reply::Now(answer))
+    }
+}
+
+fn mismatch(expected: &'static str, found: &Term) -> Fault {
+    Fault::Type { expected, found: found.to_string() }
+}
+
+/// `retrieve(Impasse, nearest(K), Set)`.
+fn retrieve(_: &mut Workspace, args: &[Term]) -> Result<Reply, Fault> {
+    match args[1].as_goal() {
+        Some(("nearest", [Term::Int(count @ 0..)])) => Ok(Reply::Nearest(*count as usize)),
+        _ => Err(mismatch("nearest(Count)", &args[1])),
+    }
+}
+
+/// `select(Set, Criteria, Subset)`, which applies the criteria in order.
+fn select(workspace: &mut Workspace, args: &[Term]) -> Result<Reply, Fault> {
+    let Term::List(criteria) = &args[1] else {
+        return Err(mismatch("a list of criteria", &args[1]));
+    };
+    let mut set = workspace.sets[workspace.set(&args[0])?].clone();
+    for criterion in criteria.iter() {
+        match criterion.as_goal() {
+            Some(("relevant", [])) => set.retain(|neighbour| neighbour.distance < 1.0),
+            Some(("closest", [Term::Int(count @ 1..)])) => {
+                let furthest = set.get(*count as usize - 1).map_or(1.0, |last| last.distance);
+                set.retain(|neighbour| neighbour.distance <= furthest);
+            }
+            _ => return Err(mismatch("`relevant` or closest(Count)", criterion)),
+        }
+    }
+    Ok(Reply::Now(Some(workspace.keep(set))))
+}
+
+/// `answer_kind(Set, Kind)`: `number` or `category`. The set decides until the task's kind is settled.
+fn answer_kind(workspace: &mut Workspace, args: &[Term]) -> Result<Reply, Fault> {
+    let set = &workspace.sets[workspace.set(&args[0])?];
+    let quantity =
+        match workspace.index.schema.answer.as_ref().filter(|(_, field)| field.is_settled()) {
+            Some((_, field)) => field.kind == Kind::Number,
+            None if set.is_empty()
+                || set.iter().any(|neighbour| neighbour.answer.as_f64().is_none()) =>
+            {
+                false
+            }
+            None => {
+                let mut survey = Survey::default();
+                set.iter().for_each(|neighbour| survey.add(&neighbour.answer, 1));
+                survey.answer().kind == Kind::Number
+            }
+        };
+    Ok(Reply::Now(Some(if quantity { "number" } else { "category" }.into())))
+}
+
+/// `vote(Set, Answer)`: the answer of most weight. A tie goes to the nearest, then the most recent.
+fn vote(workspace: &mut Workspace, args: &[Term]) -> Result<Reply, Fault> {
+    workspace.draw(&args[0], |answers| {
+        let mut tally = IndexMap::<&Term, f64, RandomState>::default();
+        answers.iter().for_each(|(answer, weight)| *tally.entry(answer).or_default() += weight);
+        tally.into_iter().min_by(|a, b| b.1.total_cmp(&a.1)).map(|(answer, _)| answer.clone())
+    })
+}
+
+/// `average(Set, Answer)`: the weighted mean, rounded to 12 digits to drop the noise of floats.
+fn average(workspace: &mut Workspace, args: &[Term]) -> Result<Reply, Fault> {
+    workspace.draw(&args[0], |answers| {
+        let (first, _) = answers.first()?;
+        if answers.iter().all(|(answer, _)| answer == first) {
+            return Some((*first).clone());
+        }
+        let total: f64 = answers.iter().map(|(_, weight)| weight).sum();
+        let mean: f64 = answers
+            .iter()
+            .map(|(answer, weight)| Some(answer.as_f64()? * (weight / total)))
+            .sum::<Option<f64>>()?;
+        format!("{mean:.11e}").parse().ok().filter(|mean: &f64| mean.is_finite()).map(Term::number)
+    })
+}
