@@ -14,7 +14,7 @@ use super::{Agent, Error, Problems, Result};
 use crate::memory::{Entry, Episode};
 use crate::recall::{Index, Kind};
 use crate::reflect::Knowledge;
-use crate::term::Text;
+use crate::term::{Term, Text};
 
 /// How many rows one thread encodes at a time, and how many pass between reports of progress.
 pub(super) const CHUNK: usize = 1024;
@@ -129,9 +129,14 @@ impl Agent {
             revision.version.schemas.insert(task.into(), intake.schema.to_term());
             knowledge = draft.adopt(revision).await?;
         }
-        let blank = intake.answers.iter().filter(|answer| answer.is_null()).count();
+        let unsolved: Vec<usize> =
+            (0..cases.len()).filter(|row| intake.answers[*row].is_null()).collect();
+        let blank = unsolved
+            .iter()
+            .filter(|row| !intake.problem(**row).children().iter().all(Term::is_null))
+            .count();
         let taught = Taught {
-            taught: cases.len() - blank,
+            taught: cases.len() - unsolved.len(),
             skipped: 0,
             blank,
             fields: intake

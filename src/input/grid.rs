@@ -25,6 +25,10 @@ impl Row {
         self.cells.iter().map(trimmed)
     }
 
+    fn is_blank(&self) -> bool {
+        self.texts().all(str::is_empty)
+    }
+
     fn filled(&self) -> usize {
         self.texts().filter(|cell| !cell.is_empty()).count()
     }
@@ -50,6 +54,7 @@ pub fn read(
     habit: Habit,
     options: &Options,
 ) -> Result<Contents> {
+    let mut begun = false;
     let mut fill = |batch: &mut Vec<Row>| {
         let mut count = 0;
         while count < BATCH_ROWS {
@@ -57,7 +62,9 @@ pub fn read(
             if !next(&mut batch[count])? {
                 break;
             }
-            count += usize::from(batch[count].texts().any(|cell| !cell.is_empty()));
+            begun |= !batch[count].is_blank();
+            count +=
+                usize::from(begun && (batch[count].cells.len() > 1 || !batch[count].is_blank()));
         }
         batch.truncate(count);
         Result::Ok(())
@@ -76,9 +83,9 @@ pub fn read(
     batch.drain(..=top);
     while !batch.is_empty() {
         let (filled, added) = if batch.len() < BATCH_ROWS / 2 {
-            (fill(&mut ahead), grid.add(&batch, false))
+            (fill(&mut ahead), grid.add(&batch))
         } else {
-            rayon::join(|| fill(&mut ahead), || grid.add(&batch, false))
+            rayon::join(|| fill(&mut ahead), || grid.add(&batch))
         };
         added.and(filled)?;
         std::mem::swap(&mut batch, &mut ahead);
@@ -92,7 +99,8 @@ fn header(rows: &[Row], options: &Options) -> Option<usize> {
         return rows.iter().position(|row| row.line == line);
     }
     let sample = &rows[..rows.len().min(SAMPLE_ROWS)];
-    let mut widths: Vec<usize> = sample.iter().map(Row::filled).collect();
+    let mut widths: Vec<usize> =
+        sample.iter().map(Row::filled).filter(|filled| *filled > 0).collect();
     widths.sort_unstable();
     let usual = *widths.get(widths.len() / 2)?;
     let is_remark = |row: &Row| {
@@ -117,6 +125,9 @@ struct Grid<'a> {
     lines: Vec<u32>,
     /// A row of totals, which is left out if it turns out to be the last.
     totals: Option<Row>,
+    /// The lines of the rows of bare separators since the last row of data. Within the data each is
+    /// a problem with no fields, which keeps answers in step with rows. After it they are padding.
+    blanks: Vec<u32>,
     notes: Vec<String>,
 }
 
@@ -147,14 +158,19 @@ impl<'a> Grid<'a> {
             width,
             lines: Vec::new(),
             totals: None,
+            blanks: Vec::new(),
             notes: Vec::new(),
         })
     }
 
-    fn add(&mut self, rows: &[Row], held_back: bool) -> Result<()> {
+    fn add(&mut self, rows: &[Row]) -> Result<()> {
         for row in rows {
+            if row.is_blank() {
+                self.blanks.extend((row.cells.len() >= self.width).then_some(row.line));
+                continue;
+            }
             if let Some(totals) = self.totals.take() {
-                self.add(&[totals], true)?;
+                self.push(totals.line, totals.texts());
             }
             if row.cells.len() < self.width
                 || row.texts().skip(self.width).any(|cell| !cell.is_empty())
@@ -173,19 +189,25 @@ impl<'a> Grid<'a> {
                     "{}: passed over line {}, which repeats the header",
                     self.name, row.line
                 ));
-            } else if !held_back && self.sums_up(row) {
+            } else if self.sums_up(row) {
                 self.totals = Some(row.clone());
             } else {
-                self.lines.push(row.line);
-                for ((cells, indexes), cell) in self.columns.iter_mut().zip(row.texts()) {
-                    indexes.push(
-                        cells.get_index_of(cell).unwrap_or_else(|| cells.insert_full(cell.into()).0)
-                            as u32,
-                    );
+                for line in std::mem::take(&mut self.blanks) {
+                    self.push(line, std::iter::repeat(""));
                 }
+                self.push(row.line, row.texts());
             }
         }
         Ok(())
+    }
+
+    fn push<'c>(&mut self, line: u32, row: impl Iterator<Item = &'c str>) {
+        self.lines.push(line);
+        for ((cells, indexes), cell) in self.columns.iter_mut().zip(row) {
+            indexes
+                .push(cells.get_index_of(cell).unwrap_or_else(|| cells.insert_full(cell.into()).0)
+                    as u32);
+        }
     }
 
     /// Whether a row is labelled as totals, as no row before it was, and has nothing else but numbers.

@@ -55,7 +55,10 @@ pub fn read(name: &str, bytes: &[u8], options: &Options) -> Result<Contents> {
         }
     };
 
-    let mut rows = cells.rows().zip(cells.start().map_or(1, |(row, _)| row + 1)..);
+    let mut rows = cells
+        .rows()
+        .zip(cells.start().map_or(1, |(row, _)| row + 1)..)
+        .filter(|(cells, _)| cells.iter().any(|cell| *cell != Data::Empty));
     let next = |row: &mut Row| {
         Ok(rows
             .next()
