@@ -1,5 +1,7 @@
 //! Results, worded for people.
 
+use std::collections::HashSet;
+
 use indicatif::HumanCount;
 use massive_memory::{Answer, Kind, Lived, Loaded, Neighbour, Taught, Term, Text};
 use serde::Serialize;
@@ -162,12 +164,9 @@ pub fn lived(lived: &Lived) -> String {
         rows.chunks(size).map(|part| Tally::of(part, kind)).collect::<Vec<_>>(),
     );
     let worst = parts.iter().filter_map(|part| part.mean_error).fold(f64::MIN_POSITIVE, f64::max);
-    let mut text = format!(
-        "{}\n\n{:>19}  {}\n",
-        kinds(&lived.taught),
-        "rows",
-        if all.mean_error.is_some() { "mean error" } else { "right" }
-    );
+    let title = if all.mean_error.is_some() { "mean error" } else { "right" };
+    let mut text = format!("{}\n\n{:>19}  {title}\n", kinds(&lived.taught), "rows");
+    let mut heard = HashSet::new();
     for (number, part) in parts.iter().enumerate() {
         let span = format!(
             "{} to {}",
@@ -178,9 +177,18 @@ pub fn lived(lived: &Lived) -> String {
             Some(error) => (format!("{:>10}", rounded(error)), error / worst),
             None => (format!("{:4.0}%", part.accuracy() * 100.0), part.accuracy()),
         };
-        text +=
-            format!("{span:>19}  {figure}  {}", "█".repeat((share * BAR as f64).round() as usize))
-                .trim_end();
+        // No precedent can give an answer that has never been heard, which explains a dip.
+        let new = rows[number * size..][..part.rows]
+            .iter()
+            .filter(|(_, truth)| kind != Kind::Number && heard.insert(truth))
+            .count();
+        let new =
+            if new > 0 { format!("met {}", counted(new, "new answer")) } else { String::new() };
+        text += format!(
+            "{span:>19}  {figure}  {:BAR$}  {new}",
+            "█".repeat((share * BAR as f64).round() as usize)
+        )
+        .trim_end();
         text.push('\n');
     }
     let score = match all.mean_error {

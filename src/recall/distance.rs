@@ -87,8 +87,9 @@ pub fn half_gap(a: f64, b: f64) -> f64 {
 /// The difference between two numbers. It is rounded up, so only equal numbers have none.
 #[inline]
 pub fn between_numbers(a: f64, b: f64, half_range: f64) -> u64 {
-    let share = (half_gap(a, b).abs() / half_range).min(1.0);
-    if a == b { 0 } else { ((share * ONE as f64) as i64 as u64 + 1).min(ONE) }
+    let scaled = (half_gap(a, b).abs() / half_range).min(1.0) * ONE as f64;
+    let whole = scaled as i64;
+    if a == b { 0 } else { (whole + i64::from((whole as f64) < scaled)).max(1) as u64 }
 }
 
 /// The difference between two sets of these sizes that have `shared` members in common.

@@ -17,6 +17,17 @@ pub const ABSENT: u8 = u8::MAX;
 #[repr(align(64))]
 pub struct Lanes(pub [u8; LANES]);
 
+impl Lanes {
+    #[inline(always)]
+    fn zip(&self, other: &Lanes, combine: impl Fn(u8, u8) -> u8) -> Lanes {
+        let mut result = *self;
+        for (own, other) in result.0.iter_mut().zip(&other.0) {
+            *own = combine(*own, *other);
+        }
+        result
+    }
+}
+
 /// What each block of a tile holds in one column.
 #[derive(Clone, Debug)]
 pub struct Bounds {
@@ -65,14 +76,29 @@ impl Cost {
         Cost::Ramp { low, high, reach, slope, cap }
     }
 
-    /// The least charge for a byte from `from` to `to`.
+    /// In each lane, the least charge for a byte from `from` to `to`.
+    ///
+    /// Each step is a loop of its own. Fused, they are too much for the compiler to vectorise whole.
     #[inline(always)]
-    pub fn least(self, from: u8, to: u8) -> u8 {
+    pub fn least(self, from: &Lanes, to: &Lanes) -> Lanes {
         match self {
-            Cost::Equal { byte, miss } => u8::from(byte < from || byte > to) * miss,
+            Cost::Equal { byte, miss } => {
+                from.zip(to, |from, to| if from.max(byte) == to.min(byte) { 0 } else { miss })
+            }
             Cost::Ramp { low, high, reach, slope, cap } => {
-                let steps = (from.saturating_sub(high) | low.saturating_sub(to)).min(reach);
-                ((u16::from(steps).wrapping_mul(slope) >> 7).min(255) as u8).min(cap)
+                let steps = from.zip(to, |from, to| {
+                    (from.saturating_sub(high) | low.saturating_sub(to)).min(reach)
+                });
+                let mut wide = [0_u16; LANES];
+                for lane in 0..LANES {
+                    wide[lane] =
+                        (u16::from(steps.0[lane]).wrapping_mul(slope) >> 7).min(cap.into());
+                }
+                let mut narrow = steps;
+                for lane in 0..LANES {
+                    narrow.0[lane] = wide[lane] as u8;
+                }
+                narrow
             }
         }
     }
@@ -148,11 +174,11 @@ pub fn total(
     let mut least = Lanes([base; LANES]);
     for charge in charges {
         if let Some(bounds) = charge.bounds.get(tile) {
-            // Matching outside the loops gives each kind of cost a loop without branches.
-            match charge.present {
-                cost @ Cost::Equal { .. } => add_bounds(&mut least, bounds, charge.absent, cost),
-                cost @ Cost::Ramp { .. } => add_bounds(&mut least, bounds, charge.absent, cost),
-            }
+            let charges = charge
+                .present
+                .least(&bounds.low, &bounds.high)
+                .zip(&bounds.full, |present, full| present.min(charge.absent | full));
+            least = least.zip(&charges, u8::saturating_add);
         }
     }
     totals.count = 0;
@@ -168,41 +194,45 @@ pub fn total(
             break;
         }
         let (bytes, absent) = (&charge.bytes[tile * LANES..], charge.absent);
+        // Matching outside the loop gives each kind of cost a loop without branches.
         match charge.present {
-            Cost::Equal { byte, miss } => {
-                add_rows(totals, bytes, absent, limit, |own| if own == byte { 0 } else { miss })
-            }
-            cost @ Cost::Ramp { .. } => {
-                add_rows(totals, bytes, absent, limit, |own| cost.least(own, own))
-            }
+            Cost::Equal { byte, miss } => add_rows(
+                totals,
+                bytes,
+                absent,
+                limit,
+                #[inline(always)]
+                |own| own.zip(own, |own, _| if own == byte { 0 } else { miss }),
+            ),
+            Cost::Ramp { low, high, reach, slope, cap } => add_rows(
+                totals,
+                bytes,
+                absent,
+                limit,
+                #[inline(always)]
+                |own| Cost::Ramp { low, high, reach, slope, cap }.least(own, own),
+            ),
         }
     }
 }
 
 #[inline(always)]
-fn add_bounds(least: &mut Lanes, bounds: &Bounds, absent: u8, cost: Cost) {
-    for lane in 0..LANES {
-        let charge =
-            cost.least(bounds.low.0[lane], bounds.high.0[lane]).min(absent | bounds.full.0[lane]);
-        least.0[lane] = least.0[lane].saturating_add(charge);
-    }
-}
-
-#[inline(always)]
-fn add_rows(totals: &mut Totals, bytes: &[Lanes], absent: u8, limit: u8, cost: impl Fn(u8) -> u8) {
+fn add_rows(
+    totals: &mut Totals,
+    bytes: &[Lanes],
+    absent: u8,
+    limit: u8,
+    cost: impl Fn(&Lanes) -> Lanes,
+) {
     let mut kept = 0;
     for index in 0..totals.count {
         let block = usize::from(totals.live[index % LANES]) % LANES;
-        let (own, mut sums) = (bytes[block].0, totals.sums[block].0);
-        let mut any = false;
-        for (sum, own) in sums.iter_mut().zip(own) {
-            let present = cost(own);
-            *sum = sum.saturating_add(if own == ABSENT { absent } else { present });
-            any |= *sum <= limit;
-        }
-        totals.sums[block].0 = sums;
+        let charges = cost(&bytes[block])
+            .zip(&bytes[block], |present, own| if own == ABSENT { absent } else { present });
+        let sums = totals.sums[block].zip(&charges, u8::saturating_add);
+        totals.sums[block] = sums;
         totals.live[kept % LANES] = block as u8;
-        kept += usize::from(any);
+        kept += usize::from(sums.0.iter().fold(false, |any, sum| any | (*sum <= limit)));
     }
     totals.count = kept;
 }

@@ -1,1 +1,270 @@
+//! The kernels and the search against scalar references, on random input.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use fastrand::Rng;
+
+use super::kernel::{self, ABSENT, Bounds, Charge, Cost, LANES, Lanes, Totals};
+use super::{Distance, Field, Index, Kind, Origin, Precedent, Schema, Segment};
+use crate::memory::EpisodeId;
+use crate::term::{Record, Term};
+
+#[test]
+fn the_kernel_keeps_exactly_the_rows_that_a_scalar_sum_keeps() {
+    let mut kept = 0;
+    for seed in 0..300 {
+        let mut rng = Rng::with_seed(seed);
+        let (blocks, base, limit) = (rng.usize(1..=LANES), rng.u8(..20), rng.u8(..255));
+        let block = |rng: &mut Rng| {
+            let (low, gaps) = (rng.u8(..240), rng.bool());
+            Lanes(std::array::from_fn(|_| {
+                if gaps && rng.u8(..10) == 0 { ABSENT } else { low + rng.u8(..15) }
+            }))
+        };
+        let columns: Vec<Vec<Lanes>> =
+            (0..rng.usize(..6)).map(|_| (0..blocks).map(|_| block(&mut rng)).collect()).collect();
+        let bounds: Vec<[Bounds; 1]> = columns.iter().map(|bytes| [Bounds::of(bytes)]).collect();
+        let charge = |(bytes, bounds): (_, _)| {
+            let (byte, most) = (rng.u8(..255), rng.u8(..));
+            let present = if rng.bool() {
+                Cost::Equal { byte, miss: most }
+            } else {
+                Cost::ramp(byte.saturating_sub(1), byte + 1, 300_f64.powf(rng.f64()) / 20.0, most)
+            };
+            Charge { bytes, bounds, present, absent: rng.u8(..) }
+        };
+        let charges: Vec<Charge> = columns
+            .iter()
+            .map(Vec::as_slice)
+            .zip(bounds.iter().map(|bounds| &bounds[..]))
+            .map(charge)
+            .collect();
+
+        let scalar = |row: usize| {
+            let each = charges.iter().map(|charge| {
+                match (charge.bytes[row / LANES].0[row % LANES], charge.present) {
+                    (ABSENT, _) => u32::from(charge.absent),
+                    (own, Cost::Equal { byte, miss }) => u32::from(own != byte) * u32::from(miss),
+                    (own, Cost::Ramp { low, high, slope, cap, .. }) => {
+                        (u32::from(own.abs_diff(own.clamp(low, high))) * u32::from(slope) / 128)
+                            .min(cap.into())
+                    }
+                }
+            });
+            u32::from(base) + each.sum::<u32>()
+        };
+        let expected: Vec<(u8, u16)> = (0..blocks * LANES)
+            .filter(|row| scalar(*row) <= limit.into())
+            .map(|row| (scalar(row) as u8, row as u16))
+            .collect();
+        let (mut totals, mut found) = (Totals::new(), Vec::new());
+        kernel::total(&charges, 0, blocks, base, limit, &mut totals);
+        totals.survivors(limit, &mut found);
+        assert_eq!(found, expected, "seed {seed}");
+        kept += found.len();
+    }
+    assert!(kept > 10_000);
+}
+
+const KINDS: [(&str, Kind); 9] = [
+    ("colour", Kind::Category),
+    ("fixed", Kind::Number),
+    ("id", Kind::Identifier),
+    ("late", Kind::Category),
+    ("note", Kind::Text),
+    ("price", Kind::Number),
+    ("shop", Kind::Category),
+    ("size", Kind::Number),
+    ("tags", Kind::Category),
+];
+
+/// A row with some of the fields that `wanted` has a bit for.
+fn row(rng: &mut Rng, wanted: u32, number: usize) -> Term {
+    let word = |rng: &mut Rng, among: u32| format!("w{}", rng.u32(..among).min(rng.u32(..among)));
+    let value = |rng: &mut Rng, name| match name {
+        "colour" => word(rng, 3).as_str().into(),
+        "fixed" => Term::Int(7),
+        "id" => word(rng, 100_000).as_str().into(),
+        "late" if number < 1500 => Term::Null,
+        "note" => format!("{} {} {}", word(rng, 30), word(rng, 30), word(rng, 30)).as_str().into(),
+        "price" => Term::number(if rng.u32(..3000) == 0 {
+            1e7
+        } else {
+            rng.f64().powi(4) * 1000.0 + number as f64
+        }),
+        "size" => Term::Int(rng.i64(-3..4)),
+        "tags" => (0..rng.usize(1..4)).map(|_| word(rng, 8).as_str().into()).collect(),
+        _ => word(rng, 600).as_str().into(),
+    };
+    let fields = KINDS.iter().zip(0..).map(|((name, _), bit)| {
+        (
+            (*name).into(),
+            if wanted >> bit & 1 == 1 && rng.u8(..10) > 0 { value(rng, *name) } else { Term::Null },
+        )
+    });
+    Record::new(fields.collect()).unwrap().into()
+}
+
+/// The distance as its documentation defines it.
+fn scalar(a: &Record, b: &Record, distance: Distance, ranges: &BTreeMap<&str, f64>) -> f64 {
+    let differences = KINDS.iter().filter_map(|(name, kind)| {
+        let members = |value: &Term| match value {
+            Term::Text(text) if *kind == Kind::Text && distance == Distance::Overlap => {
+                text.split(' ').map(String::from).collect()
+            }
+            Term::List(items) => items.iter().map(Term::to_string).collect(),
+            other => BTreeSet::from([other.to_string()]),
+        };
+        match (a.get(name), b.get(name), distance) {
+            (_, _, Distance::Overlap) if *kind == Kind::Identifier => None,
+            (Some(a), Some(b), _) if a == b => Some(0.0),
+            (Some(a), Some(b), _) if *kind == Kind::Number => {
+                Some(((a.as_f64()? - b.as_f64()?).abs() / ranges[name]).min(1.0))
+            }
+            (Some(a), Some(b), _) => Some(
+                1.0 - (&members(a) & &members(b)).len() as f64
+                    / (&members(a) | &members(b)).len() as f64,
+            ),
+            (None, None, _) | (_, _, Distance::Gower) => None,
+            _ => Some(1.0),
+        }
+    });
+    let differences: Vec<f64> = differences.collect();
+    if differences.is_empty() {
+        1.0
+    } else {
+        differences.iter().sum::<f64>() / differences.len() as f64
+    }
+}
+
+#[test]
+fn search_finds_what_a_scalar_scan_finds_in_any_layout_and_at_any_position() {
+    let fields = KINDS.iter().map(|(name, kind)| {
+        (
+            (*name).into(),
+            Field { kind: *kind, verbatim: false, evidence: Field::SETTLED, relied_on: false },
+        )
+    });
+    let schema = Arc::new(Schema { fields: fields.collect(), ..Schema::default() });
+    for seed in 0..24 {
+        let mut rng = Rng::with_seed(seed);
+        // Few fields make many ties.
+        let wanted = [u32::MAX, 0b1000_0001, rng.u32(..), rng.u32(..)][seed as usize % 4];
+        let (mut index, mut log) =
+            (Index::new(schema.clone(), Vec::new()), Vec::<(EpisodeId, Term)>::new());
+        for number in 0..[5, 300, 2500, 11_000, 700][seed as usize % 5] {
+            let (since, corrected) = (number as u64 + 1, number > 0 && rng.u8(..20) == 0);
+            let (episode, problem) = if corrected {
+                log[rng.usize(..number)].clone()
+            } else {
+                (EpisodeId::new(since, 1), row(&mut rng, wanted, number))
+            };
+            let origin = if corrected { Origin::Feedback } else { Origin::Taught };
+            index.push(&Precedent {
+                episode,
+                since,
+                origin,
+                problem: &problem,
+                answer: &Term::Int(number as i64),
+            });
+            log.push((episode, problem));
+            if rng.u32(..400) == 0 {
+                index.settle();
+            }
+        }
+        index.settle();
+        let reloaded = Index::new(
+            schema.clone(),
+            index
+                .sealed()
+                .iter()
+                .map(|segment| Segment::load(&segment.save(), &schema).unwrap())
+                .collect(),
+        );
+        let sealed = index.sealed().last().map_or(0, |segment| segment.through() as usize);
+
+        for (index, known) in
+            [(&index, log.len()), (&index, rng.usize(1..=log.len())), (&reloaded, sealed)]
+        {
+            let latest: BTreeMap<EpisodeId, usize> =
+                log[..known].iter().map(|(episode, _)| *episode).zip(0..).collect();
+            let range = |name| {
+                let values = log[..known]
+                    .iter()
+                    .filter_map(|(_, problem)| problem.as_record()?.get(name)?.as_f64());
+                values.clone().fold(f64::MIN, f64::max) - values.fold(f64::MAX, f64::min)
+            };
+            let ranges = KINDS.iter().map(|(name, _)| (*name, range(name))).collect();
+            let problems: Vec<Term> =
+                (0..6).map(|number| row(&mut rng, wanted | 1 << number, number * 3000)).collect();
+            for distance in [Distance::Gower, Distance::Overlap] {
+                let k = rng.choice([1, 5, 40]).unwrap();
+                for (problem, found) in problems.iter().zip(index.nearest(
+                    &problems.iter().collect::<Vec<_>>(),
+                    k,
+                    distance,
+                    known as u64,
+                )) {
+                    let to = |number: usize| {
+                        scalar(
+                            problem.as_record().unwrap(),
+                            log[number].1.as_record().unwrap(),
+                            distance,
+                            &ranges,
+                        )
+                    };
+                    let mut expected: Vec<(f64, usize)> =
+                        latest.values().map(|number| (to(*number), *number)).collect();
+                    expected.sort_by(|a, b| a.0.total_cmp(&b.0).then(b.1.cmp(&a.1)));
+                    assert_eq!(found.len(), expected.len().min(k), "seed {seed}");
+                    for (neighbour, (nearness, number)) in found.iter().zip(expected) {
+                        let own = neighbour.answer.as_f64().unwrap() as usize;
+                        assert!(
+                            (neighbour.distance - nearness).abs() < 1e-9
+                                && (to(own) - nearness).abs() < 1e-9,
+                            "seed {seed}, {distance:?}, {problem}"
+                        );
+                        assert_eq!(
+                            latest[&neighbour.episode], own,
+                            "seed {seed}: a replaced answer was found"
+                        );
+                        // Where floats are exact, so is the order of ties.
+                        assert!(
+                            own == number
+                                || (nearness * 4.0).fract() != 0.0
+                                || wanted != 0b1000_0001,
+                            "seed {seed}: a tie went to the older"
+                        );
+                    }
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn rows_that_keep_bringing_new_fields_do_not_make_a_square_of_columns() {
+    let mut index = Index::default();
+    let problem = |number: u64| {
+        Term::from(Record::new(vec![(format!("f{number}").into(), Term::Int(1))]).unwrap())
+    };
+    for since in 1..=5000 {
+        index.push(&Precedent {
+            episode: EpisodeId::new(since, 0),
+            since,
+            origin: Origin::Taught,
+            problem: &problem(since),
+            answer: &Term::Null,
+        });
+    }
+    index.settle();
+    assert!(
+        index.segments().map(|segment| segment.len() * segment.columns.len()).sum::<usize>()
+            < 5000 * 400
+    );
+    assert_eq!(
+        index.nearest(&[&problem(1234)], 1, Distance::Overlap, u64::MAX)[0][0].episode.position(),
+        1234
+    );
+}

@@ -11,6 +11,9 @@ use crate::solve::Fault;
 use crate::term::Term;
 use crate::theory::Predicate;
 
+/// Distances that differ by less than this are equal, but for how their fields were rounded.
+const ROUNDING: f64 = 1e-11;
+
 /// What a primitive gives back.
 pub enum Reply {
     /// Its result, or nothing if it fails.
@@ -128,7 +131,8 @@ fn select(workspace: &mut Workspace, args: &[Term]) -> Result<Reply, Fault> {
         match criterion.as_goal() {
             Some(("relevant", [])) => set.retain(|neighbour| neighbour.distance < 1.0),
             Some(("closest", [Term::Int(count @ 1..)])) => {
-                let furthest = set.get(*count as usize - 1).map_or(1.0, |last| last.distance);
+                let furthest =
+                    set.get(*count as usize - 1).map_or(1.0, |last| last.distance + ROUNDING);
                 set.retain(|neighbour| neighbour.distance <= furthest);
             }
             _ => return Err(mismatch("`relevant` or closest(Count)", criterion)),

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 
 use super::arithmetic::{Comparison, Expression};
 use super::cell::{Cell, Symbols, Texts};
-use crate::term::Term;
+use crate::term::{Term, Text};
 use crate::theory::{Clause, Predicate, nearest};
 
 /// A register. There are 256, so indexing them needs no check.
@@ -244,15 +244,28 @@ impl Program {
     }
 
     pub(super) fn unknown(&self, predicate: Predicate) -> super::Fault {
-        let known =
-            self.procedures.iter().filter(|p| matches!(p.origin, Origin::Theory | Origin::Library));
-        let known: Vec<Predicate> =
-            known.map(|p| self.predicate(p)).filter(|p| !p.name.starts_with('$')).collect();
-        let name = nearest(&predicate.name, known.iter().map(|other| other.name.as_str()));
-        let nearest = known
-            .iter()
-            .filter(|other| Some(other.name.as_str()) == name)
-            .min_by_key(|other| other.arity.abs_diff(predicate.arity));
-        super::Fault::Undefined { nearest: nearest.cloned(), predicate }
+        let closest = |origins: &[Origin]| {
+            let known = self
+                .procedures
+                .iter()
+                .filter(|p| origins.contains(&p.origin))
+                .map(|p| self.predicate(p));
+            let known: Vec<Predicate> =
+                known.filter(|other| !other.name.starts_with('$')).collect();
+            let name = Text::from(nearest(
+                &predicate.name,
+                known.iter().map(|other| other.name.as_str()),
+            )?);
+            known
+                .into_iter()
+                .filter(|other| other.name == name)
+                .min_by_key(|other| other.arity.abs_diff(predicate.arity))
+        };
+        // A slip is likelier in a theory's own names, unless the library has one a letter away.
+        let any = closest(&[Origin::Theory, Origin::Library]);
+        let sure =
+            any.clone().filter(|other| strsim::osa_distance(&other.name, &predicate.name) <= 1);
+        let nearest = sure.or_else(|| closest(&[Origin::Theory])).or(any);
+        super::Fault::Undefined { nearest, predicate }
     }
 }

@@ -17,6 +17,10 @@ mod index;
 mod library;
 mod machine;
 mod overlay;
+#[cfg(test)]
+mod reference;
+#[cfg(test)]
+mod tests;
 mod text;
 mod trace;
 mod transfer;

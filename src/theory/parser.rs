@@ -129,7 +129,8 @@ impl<'a> Parser<'a> {
                 }
             });
         }
-        match stray {
+        // Where the body stops short, what follows it is the better thing to point at.
+        match stray.filter(|_| matches!(self.token, Token::End | Token::Eof)) {
             Some(stray) => Err(self.error(
                 start..self.previous,
                 format!("`{stray}` is not a condition; compare it, as in `{stray} = true`"),

@@ -1,0 +1,151 @@
+//! The program, as a shell sees it.
+
+use std::io::Write;
+use std::path::Path;
+use std::process::{Command, Stdio};
+
+use serde_json::{Value, json};
+
+use crate::mentions;
+
+/// Runs `mma` from the project's root, and gives its status, output and errors.
+fn mma(folder: &Path, line: &str, input: &str) -> (i32, String, String) {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_mma"));
+    command
+        .args(shlex::split(line).unwrap())
+        .env("MMA_MEMORY", folder.join("mma.db"))
+        .current_dir(env!("CARGO_MANIFEST_DIR"));
+    let mut child = command
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    child.stdin.take().unwrap().write_all(input.as_bytes()).unwrap();
+    let done = child.wait_with_output().unwrap();
+    (
+        done.status.code().unwrap(),
+        String::from_utf8(done.stdout).unwrap(),
+        String::from_utf8(done.stderr).unwrap(),
+    )
+}
+
+fn lines(folder: &Path, line: &str, input: &str) -> Vec<Value> {
+    let (status, output, errors) = mma(folder, &format!("{line} --json"), input);
+    assert_eq!(status, 0, "{line}: {errors}");
+    output.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+#[test]
+fn the_commands_in_the_readme_work_in_order() {
+    let folder = tempfile::tempdir().unwrap();
+    let readme = include_str!("../../README.md").lines();
+    let commands: Vec<&str> = readme
+        .filter_map(|line| {
+            line.strip_prefix("cargo run --release -- ").or(line.strip_prefix("mma "))
+        })
+        .collect();
+    assert!(commands.len() >= 5);
+    for command in commands {
+        let (status, output, errors) = mma(folder.path(), command, "");
+        assert!(
+            status == 0 && !output.is_empty() && !errors.contains("warning"),
+            "{command}: {errors}"
+        );
+    }
+}
+
+#[test]
+fn json_output_has_the_documented_fields() {
+    let folder = tempfile::tempdir().unwrap();
+    let run = |line: &str, input: &str| lines(folder.path(), line, input);
+    assert_eq!(
+        run("run t - --answer y", "x,y\na,1\na,1\na,2").last(),
+        Some(&json!({"rows": 3, "right": 1, "wrong": 1, "unanswered": 1}))
+    );
+    assert_eq!(run("teach t - --answer y", "x,y\nb,3")[0]["taught"], 1);
+    let asked = run("ask t x=b", "").remove(0);
+    let (episode, cited) = (&asked["episode"], &asked["precedents"][0]);
+    assert_eq!(
+        asked,
+        json!({"episode": episode, "answer": 3, "confidence": null, "source": "precedent", "precedents": [cited]})
+    );
+    assert_eq!(
+        run("recall t '{\"x\": \"b\"}' -k 1", ""),
+        [json!({"neighbours": [{"episode": cited, "distance": 0.0, "answer": 3}]})]
+    );
+    run(&format!("feedback {episode} -4"), "");
+    let why = run("why last", "").remove(0);
+    assert_eq!(
+        [&why["episode"], &why["problem"], &why["heard"], &why["reasons"][0]["kind"]],
+        [episode, &json!({"x": "b"}), &json!(-4), &json!("impasse")]
+    );
+    assert_eq!(
+        run("query 'member(X-_Y, [a-1, [2]-3, b-4])' --limit 2", ""),
+        [json!({"X": "a"}), json!({"X": [2]})]
+    );
+    assert_eq!(run("query fail", ""), [json!(0); 0]);
+}
+
+#[test]
+fn failures_exit_with_1_and_wrong_usage_with_2() {
+    let folder = tempfile::tempdir().unwrap();
+    let status = |line| mma(folder.path(), line, "").0;
+    assert_eq!(
+        [
+            status("ask t x=1"),
+            status("teach t episodes/tickets.csv --answer nope"),
+            status("load nowhere.mma"),
+            status("why e1")
+        ],
+        [1; 4]
+    );
+    assert_eq!(
+        [
+            status("ask t"),
+            status("teach t episodes/tickets.csv"),
+            status("recall t x=1 --distance far")
+        ],
+        [2; 3]
+    );
+    assert_eq!(std::fs::read_dir(folder.path()).unwrap().count(), 0);
+}
+
+#[test]
+fn users_text_cannot_drive_the_terminal() {
+    let folder = tempfile::tempdir().unwrap();
+    lines(folder.path(), "teach t - --answer y", "x,y\na,\x1b[2Jgone");
+    for line in ["ask t x=a", "why last", "recall t x=a"] {
+        let (_, output, _) = mma(folder.path(), line, "");
+        assert!(output.contains("gone") && !output.contains('\x1b'), "{output}");
+    }
+}
+
+#[test]
+fn the_prompt_takes_commands_and_goals_and_outlives_errors() {
+    let folder = tempfile::tempdir().unwrap();
+    let input = "load theories/domains/routing.mma\nask queue {\"subject\": \"it's my password\"}\nask nope a=1\nwhy last\nbetween(1, 2, X).\nquit\nshow\n";
+    let (status, output, errors) = mma(folder.path(), "repl", input);
+    mentions(&output, &["accounts  (by rule", "✓ queue(Ticket, accounts)", "X = 1\nX = 2"]);
+    assert!(status == 0 && errors.contains("no task named `nope`") && !output.contains(":- task"));
+}
+
+#[test]
+fn processes_that_start_at_once_share_one_new_memory() {
+    let folder = tempfile::tempdir().unwrap();
+    std::thread::scope(|scope| {
+        for number in 0..6 {
+            let folder = folder.path();
+            scope.spawn(move || {
+                lines(folder, "teach t - --answer y", &format!("x,y\nshared,a\nown{number},b"))
+            });
+        }
+    });
+    assert_eq!(
+        lines(folder.path(), "recall t x=shared -k 99", "")[0]["neighbours"]
+            .as_array()
+            .unwrap()
+            .len(),
+        7
+    );
+}

@@ -1,0 +1,93 @@
+//! Tests through the public API and the command line. They share one binary, to keep builds short.
+
+mod agent;
+mod cli;
+mod files;
+mod language;
+mod memory;
+
+use std::path::PathBuf;
+
+use massive_memory::input::{self, Options};
+use massive_memory::{Agent, Answer, Memory, Problems, Recall, Result, Taught, Theory};
+use serde_json::{Value, json};
+use tempfile::TempDir;
+
+/// An agent in a memory of its own.
+struct Scratch {
+    folder: TempDir,
+    agent: Agent,
+}
+
+impl Scratch {
+    fn new() -> Scratch {
+        let folder = tempfile::tempdir().unwrap();
+        Scratch { agent: Memory::new(folder.path().join("mma.db")).agent("default"), folder }
+    }
+
+    async fn with(theory: &str) -> Scratch {
+        let scratch = Scratch::new();
+        scratch.load(theory).await.unwrap();
+        scratch
+    }
+
+    fn path(&self) -> PathBuf {
+        self.folder.path().join("mma.db")
+    }
+
+    /// The same agent as another process would see it, with nothing cached.
+    fn reopened(&self) -> Agent {
+        Memory::new(self.path()).agent("default")
+    }
+
+    /// Loads `rules.mma`, and returns the warnings.
+    async fn load(&self, theory: &str) -> Result<Vec<String>> {
+        Ok(self.agent.load([Theory::read("rules.mma", theory, 256)?]).await?.warnings)
+    }
+
+    /// Teaches the task `t` from a file whose answers are in `label`.
+    async fn teach(&self, text: &str) -> Result<Taught> {
+        self.agent.teach("t", file(text), "label").await
+    }
+
+    async fn ask(&self, problem: Value) -> Answer {
+        self.agent.ask("t", problem).await.unwrap()
+    }
+
+    /// The answer and its source.
+    async fn answer(&self, problem: Value) -> Value {
+        let answer = self.ask(problem).await;
+        json!([answer.answer, answer.source])
+    }
+
+    async fn why(&self, problem: Value) -> String {
+        self.agent.why(self.ask(problem).await.episode).await.unwrap().to_string()
+    }
+}
+
+fn file(text: &str) -> Problems {
+    input::parse("cases.txt", text.as_bytes(), &Options::default()).unwrap().problems
+}
+
+/// The answer and distance of every precedent of the task `t`, nearest first.
+async fn precedents(agent: &Agent, problem: Value) -> Vec<(Value, f64)> {
+    let found = agent
+        .recall(
+            "t",
+            Problems::new([problem]).unwrap(),
+            Recall { k: usize::MAX, ..Recall::default() },
+        )
+        .await
+        .unwrap();
+    found[0].neighbours.iter().map(|near| (json!(near.answer), near.distance)).collect()
+}
+
+#[track_caller]
+fn mentions(text: &str, parts: &[&str]) {
+    parts.iter().for_each(|part| assert!(text.contains(part), "{part:?} is not in:\n{text}"));
+}
+
+#[track_caller]
+fn refused<T: std::fmt::Debug>(result: Result<T>, parts: &[&str]) {
+    mentions(&result.unwrap_err().to_string(), parts);
+}

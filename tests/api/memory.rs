@@ -1,0 +1,167 @@
+//! What the memory keeps, refuses and gives up.
+
+use massive_memory::{Memory, Problems, Recall, Theory};
+use serde_json::json;
+
+use crate::{Scratch, file, mentions, precedents, refused};
+
+fn cases(numbers: std::ops::Range<u32>) -> String {
+    numbers.fold("x,kind,label\n".into(), |text, n| text + &format!("{n}.5,k{},a{n}\n", n % 7))
+}
+
+fn sql(scratch: &Scratch, statement: &str) -> i64 {
+    let database = rusqlite::Connection::open(scratch.path()).unwrap();
+    if statement.starts_with("SELECT") {
+        database.query_row(statement, [], |row| row.get(0)).unwrap()
+    } else {
+        database.execute(statement, []).unwrap() as i64
+    }
+}
+
+#[tokio::test]
+async fn saved_segments_spare_the_log_and_the_log_replaces_damaged_segments() {
+    let scratch = Scratch::new();
+    for part in [0..70_000, 70_000..71_500, 71_500..71_510] {
+        scratch.teach(&cases(part)).await.unwrap();
+    }
+    let problem = || json!({"x": 71_505.5, "kind": "k0"});
+    let expected = precedents(&scratch.agent, problem()).await;
+    assert_eq!((expected.len(), &expected[0]), (71_510, &(json!("a71505"), 0.0)));
+
+    assert!(sql(&scratch, "UPDATE segments SET body = zeroblob(99) WHERE after > 0") > 0);
+    assert!(precedents(&scratch.reopened(), problem()).await == expected);
+    assert_eq!(sql(&scratch, "SELECT count(*) FROM segments WHERE length(body) = 99"), 0);
+
+    // With the segments sound again, a new process never reads the old part of the log.
+    sql(&scratch, "UPDATE log SET body = zeroblob(99) WHERE evidence = 't' AND last < 60000");
+    assert!(precedents(&scratch.reopened(), problem()).await == expected);
+    sql(&scratch, "DELETE FROM segments");
+    refused(scratch.reopened().ask("t", problem()).await, &["damaged", "checksum"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn many_writers_lose_nothing_and_cite_the_right_episodes() {
+    let scratch = Scratch::new();
+    let writers = (0..4).map(|number| {
+        let agent = scratch.reopened();
+        tokio::spawn(async move {
+            agent
+                .load([Theory::read(&format!("w{number}.mma"), &format!("wrote({number})."), 256)
+                    .unwrap()])
+                .await
+                .unwrap();
+            agent.teach("t", file(&cases(0..50)), "label").await.unwrap();
+            let lived = agent
+                .run("t", file(&cases(1000 * (number + 1)..1000 * (number + 1) + 200)), "label")
+                .await
+                .unwrap();
+            lived.rows.into_iter().map(|(answer, _)| answer).step_by(20).collect::<Vec<_>>()
+        })
+    });
+    for writer in writers.collect::<Vec<_>>() {
+        for answer in writer.await.unwrap() {
+            assert_eq!(scratch.agent.why(answer.episode).await.unwrap().answer, answer);
+            assert_eq!(scratch.agent.why(answer.precedents[0]).await.unwrap().heard, answer.answer);
+        }
+    }
+    assert_eq!(precedents(&scratch.agent, json!({})).await.len(), 50 + 4 * 200);
+    mentions(
+        &scratch.agent.show(None).await.unwrap(),
+        &["wrote(0)", "wrote(1)", "wrote(2)", "wrote(3)"],
+    );
+
+    let asks = (0..200).map(|_| scratch.agent.clone()).map(|agent| {
+        tokio::spawn(async move { agent.ask("t", json!({"x": 1})).await.unwrap().episode })
+    });
+    let mut episodes = std::collections::BTreeSet::new();
+    for ask in asks.collect::<Vec<_>>() {
+        episodes.insert(ask.await.unwrap().position());
+    }
+    assert_eq!(episodes.len(), 200);
+}
+
+#[tokio::test]
+async fn a_correction_holds_at_once_in_another_process() {
+    let scratch = Scratch::with("t(_, rule).").await;
+    let (other, asked) = (scratch.reopened(), scratch.ask(json!({"a": 1})).await);
+    other.feedback(asked.episode, "fixed").await.unwrap();
+    assert_eq!(scratch.answer(json!({"a": 1})).await, json!(["fixed", "feedback"]));
+}
+
+#[tokio::test]
+async fn an_id_means_nothing_to_another_agent_or_after_a_restore() {
+    let scratch = Scratch::with("t(_, rule).").await;
+    let backup = scratch.folder.path().join("backup.db");
+    sql(&scratch, &format!("VACUUM INTO '{}'", backup.display()));
+    let asked = scratch.ask(json!({})).await.episode;
+
+    let twin = Memory::new(scratch.path()).agent("twin");
+    twin.load([Theory::read("rules.mma", "t(_, rule).", 256).unwrap()]).await.unwrap();
+    for other in [twin, Memory::new(backup).agent("default")] {
+        assert_eq!(other.ask("t", json!({})).await.unwrap().episode.position(), asked.position());
+        refused(other.why(asked).await, &["no episode"]);
+        refused(other.feedback(asked, "x").await, &["no episode"]);
+    }
+}
+
+#[tokio::test]
+async fn one_record_can_be_removed_and_leaves_no_byte() {
+    let scratch = Scratch::new();
+    scratch.teach(&(cases(0..3000) + "-1,private-kind,private-answer")).await.unwrap();
+    let (other, problem) = (scratch.reopened(), Problems::new([json!({"x": -1})]).unwrap());
+    let episode =
+        other.recall("t", problem, Recall::default()).await.unwrap()[0].neighbours[0].episode;
+    for answer in ["private-first", "private-second"] {
+        scratch.agent.feedback(episode, answer).await.unwrap();
+    }
+    let on_disk = || {
+        std::fs::read_dir(scratch.folder.path()).unwrap().any(|file| {
+            std::fs::read(file.unwrap().path())
+                .unwrap()
+                .windows(8)
+                .any(|bytes| bytes == b"private-")
+        })
+    };
+    assert!(on_disk());
+
+    scratch.agent.remove(episode).await.unwrap();
+    assert!(!on_disk());
+    refused(other.why(episode).await, &["no episode"]);
+    assert_eq!(precedents(&other, json!({"x": -1})).await.len(), 3000);
+}
+
+#[tokio::test]
+async fn a_file_that_is_not_a_memory_of_this_format_is_left_untouched() {
+    let (text, foreign, newer) = (Scratch::new(), Scratch::new(), Scratch::new());
+    std::fs::write(text.path(), "my notes\n".repeat(200)).unwrap();
+    sql(&foreign, "CREATE TABLE notes (text)");
+    sql(&newer, "PRAGMA application_id = 1835884849");
+    sql(&newer, "PRAGMA user_version = 2");
+    for (scratch, part) in [(text, "not a memory"), (foreign, "not a memory"), (newer, "format 2")]
+    {
+        let before = std::fs::read(scratch.path()).unwrap();
+        refused(scratch.teach(&cases(0..3)).await, &[part]);
+        assert!(std::fs::read(scratch.path()).unwrap() == before);
+    }
+}
+
+#[tokio::test]
+async fn a_reload_keeps_the_load_order_and_the_unchanged_clauses() {
+    let scratch = Scratch::with("t(P, first) :- P.a = 1.  t(P, gone) :- P.a = 2.").await;
+    scratch.agent.load([Theory::read("later.mma", "t(_, later).", 256).unwrap()]).await.unwrap();
+    let again = Theory::read(
+        "folder/rules.mma",
+        "% new\nt(Q, new) :- Q.a = 3.  t(Q, first) :- Q.a = 1.",
+        256,
+    )
+    .unwrap();
+    let loaded = &scratch.agent.load([again]).await.unwrap().theories[0];
+    assert_eq!((loaded.replaced, loaded.kept), (Some(2), 1));
+    assert_eq!(
+        (scratch.answer(json!({"a": 3})).await, scratch.answer(json!({"a": 2})).await),
+        (json!(["new", "rule"]), json!(["later", "rule"]))
+    );
+    scratch.agent.unload(&["rules"]).await.unwrap();
+    assert_eq!(scratch.answer(json!({"a": 3})).await[0], "later");
+    refused(scratch.agent.unload(&["latr"]).await, &["did you mean `later`"]);
+}
