@@ -1,8 +1,11 @@
 //! Finds the table in rows of cells: its header, its columns, and the rows that are data.
 
+use std::borrow::Cow;
+
 use csv::StringRecord;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
+use rayon::prelude::*;
 use unicode_normalization::UnicodeNormalization;
 
 use super::formats::{self, Habit};
@@ -125,9 +128,9 @@ struct Grid<'a> {
     lines: Vec<u32>,
     /// A row of totals, which is left out if it turns out to be the last.
     totals: Option<Row>,
-    /// The lines of the rows of bare separators since the last row of data. Within the data each is
+    /// The rows of bare separators since the last row of data. Within the data each is
     /// a problem with no fields, which keeps answers in step with rows. After it they are padding.
-    blanks: Vec<u32>,
+    blanks: Vec<Row>,
     notes: Vec<String>,
 }
 
@@ -164,16 +167,15 @@ impl<'a> Grid<'a> {
     }
 
     fn add(&mut self, rows: &[Row]) -> Result<()> {
+        let mut kept: Vec<Cow<Row>> = Vec::with_capacity(rows.len());
         for row in rows {
             if row.is_blank() {
-                self.blanks.extend((row.cells.len() >= self.width).then_some(row.line));
+                self.blanks.extend((row.cells.len() >= self.width).then(|| row.clone()));
                 continue;
             }
-            if let Some(totals) = self.totals.take() {
-                self.push(totals.line, totals.texts());
-            }
+            kept.extend(self.totals.take().map(Cow::Owned));
             if row.cells.len() < self.width
-                || row.texts().skip(self.width).any(|cell| !cell.is_empty())
+                || (self.width..row.cells.len()).any(|extra| !row.cells[extra].trim().is_empty())
             {
                 let (count, width, line) = (row.cells.len(), self.width, self.header.line);
                 let why = format!(
@@ -189,41 +191,40 @@ impl<'a> Grid<'a> {
                     "{}: passed over line {}, which repeats the header",
                     self.name, row.line
                 ));
-            } else if self.sums_up(row) {
+            } else if self.sums_up(row, &kept) {
                 self.totals = Some(row.clone());
             } else {
-                for line in std::mem::take(&mut self.blanks) {
-                    self.push(line, std::iter::repeat(""));
-                }
-                self.push(row.line, row.texts());
+                kept.extend(self.blanks.drain(..).map(Cow::Owned).chain([Cow::Borrowed(row)]));
             }
         }
+        self.lines.extend(kept.iter().map(|row| row.line));
+        // A column at a time keeps its different cells in the cache.
+        self.columns.par_iter_mut().enumerate().for_each(|(number, (cells, indexes))| {
+            let column = kept.iter().map(|row| trimmed(&row.cells[number]));
+            indexes.extend(column.map(|cell| {
+                cells.get_index_of(cell).unwrap_or_else(|| cells.insert_full(cell.into()).0) as u32
+            }));
+        });
         Ok(())
     }
 
-    fn push<'c>(&mut self, line: u32, row: impl Iterator<Item = &'c str>) {
-        self.lines.push(line);
-        for ((cells, indexes), cell) in self.columns.iter_mut().zip(row) {
-            indexes
-                .push(cells.get_index_of(cell).unwrap_or_else(|| cells.insert_full(cell.into()).0)
-                    as u32);
-        }
-    }
-
     /// Whether a row is labelled as totals, as no row before it was, and has nothing else but numbers.
-    fn sums_up(&self, row: &Row) -> bool {
-        let mut cells = row.texts().zip(&self.columns).filter(|(cell, _)| !cell.is_empty());
+    fn sums_up(&self, row: &Row, recent: &[Cow<Row>]) -> bool {
+        let mut cells = row.texts().enumerate().filter(|(_, cell)| !cell.is_empty());
         let is_label = |cell: &str| {
             ["total", "totals", "grand total", "sum"]
                 .iter()
                 .any(|label| label.eq_ignore_ascii_case(cell.trim_end_matches(':')))
         };
+        let seen = |number: usize, cell| {
+            self.columns[number].0.contains(cell)
+                || recent.iter().any(|other| trimmed(&other.cells[number]) == cell)
+        };
         let labelled =
-            cells.next().is_some_and(|(cell, (seen, _))| is_label(cell) && !seen.contains(cell));
-        labelled
-            && self.lines.len() > 1
-            && row.filled() > 1
-            && cells.all(|(cell, _)| numbers::READINGS.iter().any(|read| read(cell).is_some()))
+            cells.next().is_some_and(|(number, cell)| is_label(cell) && !seen(number, cell));
+        let numeric =
+            |(_, cell): (usize, &str)| numbers::READINGS.iter().any(|read| read(cell).is_some());
+        labelled && self.lines.len() + recent.len() > 1 && row.filled() > 1 && cells.all(numeric)
     }
 
     fn finish(mut self, habit: Habit, options: &Options) -> Result<Contents> {

@@ -109,11 +109,17 @@ fn decode<'a>(name: &str, bytes: &'a [u8], label: Option<&str>) -> Result<Cow<'a
             .ok_or_else(|| Error::Input(format!("`{label}` is not the name of an encoding")))
     };
     let (text, encoding, malformed) = label.map_or(Ok(UTF_8), named)?.decode(bytes);
+    let line = |at: usize| text[..at].matches('\n').count() + 1;
     match text.find(if malformed { char::REPLACEMENT_CHARACTER } else { '\0' }) {
         None => Ok(text),
+        Some(at) if !malformed => Err(refuse(
+            name,
+            line(at),
+            "there is a NUL byte; if the file is UTF-16, pass --encoding utf-16le",
+        )),
         Some(at) => Err(refuse(
             name,
-            text[..at].matches('\n').count() + 1,
+            line(at),
             format_args!(
                 "this is not {} text; save the file as UTF-8, or name its encoding, as in --encoding windows-1252 (Excel's plain CSV in western Europe and the Americas)",
                 encoding.name()

@@ -51,7 +51,11 @@ enum Token<'a> {
     Record(u32),
     Compound(&'a str, u32),
     Var(u32),
+    /// A float with few decimals, as most in tables are, in units of [`DECIMAL`].
+    Decimal(i32),
 }
+
+const DECIMAL: f64 = 1e4;
 
 /// Terms, flattened with parents first.
 #[derive(Default, Serialize, Deserialize)]
@@ -71,7 +75,12 @@ impl<'a> Terms<'a> {
         let token = match term {
             Term::Null => Token::Null,
             Term::Int(value) => Token::Int(*value),
-            Term::Float(value) => Token::Float(*value),
+            Term::Float(value) => match (value * DECIMAL + 0.5_f64.copysign(*value)) as i32 {
+                units if (f64::from(units) / DECIMAL).to_bits() == value.to_bits() => {
+                    Token::Decimal(units)
+                }
+                _ => Token::Float(*value),
+            },
             Term::Text(text) => Token::Text(text),
             Term::Var(var) => Token::Var(*var),
             Term::List(items) => Token::List(items.len() as u32),
@@ -121,6 +130,7 @@ impl Reader<'_> {
             Token::Null => Term::Null,
             Token::Int(value) => Term::Int(value),
             Token::Float(value) => value.is_finite().then_some(Term::Float(value))?,
+            Token::Decimal(units) => Term::Float(f64::from(units) / DECIMAL),
             Token::Text(text) => text.into(),
             Token::Var(var) => Term::Var(var),
             Token::List(length) => Term::List(self.children(length as usize, depth)?.into()),

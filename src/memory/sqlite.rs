@@ -23,6 +23,10 @@ const APPLICATION_ID: i64 = 0x6d6d_6131;
 /// How long a writer waits for its turn.
 const PATIENCE: Duration = Duration::from_secs(600);
 
+/// The pages that the write-ahead log may grow by, and the blocks of a commit that exceeds them alone.
+const CHECKPOINT_PAGES: i64 = 512;
+const LARGE_COMMIT: usize = 256;
+
 const SCHEMA: &str = "
     CREATE TABLE agents (
         id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE,
@@ -212,7 +216,15 @@ impl Store for Sqlite {
     }
 
     async fn commit(&self, writes: Vec<Write>) -> Result<Vec<Committed>> {
+        // Copying a large commit out of the write-ahead log takes as long as making it. It is durable
+        // before that, so its caller need not wait.
+        let large = writes.iter().any(|write| matches!(&write.change, Change::Append { blocks, .. } if blocks.len() > LARGE_COMMIT));
         let commit = move |connection: &mut Connection| {
+            connection.pragma_update(
+                None,
+                "wal_autocheckpoint",
+                if large { 0 } else { CHECKPOINT_PAGES },
+            )?;
             let transaction =
                 connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             let results = writes
@@ -225,7 +237,19 @@ impl Store for Sqlite {
             }
             Ok(results)
         };
-        Ok(self.with(true, commit).await?.expect("the memory was created"))
+        let results = self.with(true, commit).await?.expect("the memory was created");
+        if large {
+            let store = self.clone();
+            // If this fails, a later commit or the last connection to close does the same.
+            tokio::spawn(async move {
+                store
+                    .with(false, |connection| {
+                        Ok(connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)")?)
+                    })
+                    .await
+            });
+        }
+        Ok(results)
     }
 
     async fn block(&self, agent: &str, position: u64) -> Result<Option<Block>> {

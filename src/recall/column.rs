@@ -59,12 +59,17 @@ impl Scale {
         Scale { low, half_step: half_gap(high, low) / f64::from(ABSENT) }
     }
 
-    pub fn byte(self, value: f64) -> u8 {
+    /// Where a number lies, in steps from 0 to 255.
+    pub fn position(self, value: f64) -> f64 {
         if self.half_step.is_normal() {
-            ((half_gap(value, self.low) / self.half_step) as u8).min(ABSENT - 1)
+            (half_gap(value, self.low) / self.half_step).clamp(0.0, ABSENT.into())
         } else {
-            0
+            0.0
         }
+    }
+
+    pub fn byte(self, value: f64) -> u8 {
+        (self.position(value) as u8).min(ABSENT - 1)
     }
 }
 

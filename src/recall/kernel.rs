@@ -171,6 +171,74 @@ pub fn total(
     limit: u8,
     totals: &mut Totals,
 ) {
+    let least = bound(charges, tile, base);
+    totals.count = 0;
+    let mut open = within(&least, limit) & (u64::MAX >> (LANES - blocks));
+    while open != 0 {
+        let block = open.trailing_zeros() as usize;
+        (totals.live[totals.count], totals.sums[block]) = (block as u8, Lanes([base; LANES]));
+        totals.count += 1;
+        open &= open - 1;
+    }
+    let mut rest = charges;
+    while totals.count > 0 {
+        // Matching outside the loops gives each kind of cost a loop without branches. Categories go
+        // three at a time, since one seldom rules out a whole block.
+        let taken = match rest {
+            [] => break,
+            [a, b, c, ..]
+                if let [Some(a), Some(b), Some(c)] =
+                    [a, b, c].map(|charge| Equality::of(charge, tile)) =>
+            {
+                add_rows(
+                    totals,
+                    limit,
+                    #[inline(always)]
+                    |block| {
+                        a.charges(block)
+                            .zip(&b.charges(block), u8::saturating_add)
+                            .zip(&c.charges(block), u8::saturating_add)
+                    },
+                );
+                3
+            }
+            [charge, ..] => {
+                if let Some(equality) = Equality::of(charge, tile) {
+                    add_rows(
+                        totals,
+                        limit,
+                        #[inline(always)]
+                        |block| equality.charges(block),
+                    );
+                } else if let Cost::Ramp { low, high, reach, slope, cap } = charge.present {
+                    let (bytes, absent, ramp) = (
+                        &charge.bytes[tile * LANES..],
+                        charge.absent,
+                        Cost::Ramp { low, high, reach, slope, cap },
+                    );
+                    add_rows(
+                        totals,
+                        limit,
+                        #[inline(always)]
+                        |block| {
+                            or_absent(
+                                ramp.least(&bytes[block], &bytes[block]),
+                                &bytes[block],
+                                absent,
+                            )
+                        },
+                    );
+                }
+                1
+            }
+        };
+        rest = &rest[taken..];
+    }
+}
+
+/// For each block of a tile, a total that none of its rows is below.
+#[inline(always)]
+pub fn bound(charges: &[Charge], tile: usize, base: u8) -> Lanes {
     let mut least = Lanes([base; LANES]);
     for charge in charges {
         if let Some(bounds) = charge.bounds.get(tile) {
@@ -181,55 +249,47 @@ pub fn total(
             least = least.zip(&charges, u8::saturating_add);
         }
     }
-    totals.count = 0;
-    let mut open = within(&least, limit) & (u64::MAX >> (LANES - blocks));
-    while open != 0 {
-        let block = open.trailing_zeros() as usize;
-        (totals.live[totals.count], totals.sums[block]) = (block as u8, Lanes([base; LANES]));
-        totals.count += 1;
-        open &= open - 1;
+    least
+}
+
+/// A charge of [`Cost::Equal`], within one tile.
+#[derive(Clone, Copy)]
+struct Equality<'a> {
+    bytes: &'a [Lanes],
+    byte: u8,
+    miss: u8,
+    absent: u8,
+}
+
+impl<'a> Equality<'a> {
+    #[inline(always)]
+    fn of(charge: &Charge<'a>, tile: usize) -> Option<Self> {
+        let Cost::Equal { byte, miss } = charge.present else { return None };
+        Some(Equality { bytes: &charge.bytes[tile * LANES..], byte, miss, absent: charge.absent })
     }
-    for charge in charges {
-        if totals.count == 0 {
-            break;
-        }
-        let (bytes, absent) = (&charge.bytes[tile * LANES..], charge.absent);
-        // Matching outside the loop gives each kind of cost a loop without branches.
-        match charge.present {
-            Cost::Equal { byte, miss } => add_rows(
-                totals,
-                bytes,
-                absent,
-                limit,
-                #[inline(always)]
-                |own| own.zip(own, |own, _| if own == byte { 0 } else { miss }),
-            ),
-            Cost::Ramp { low, high, reach, slope, cap } => add_rows(
-                totals,
-                bytes,
-                absent,
-                limit,
-                #[inline(always)]
-                |own| Cost::Ramp { low, high, reach, slope, cap }.least(own, own),
-            ),
-        }
+
+    #[inline(always)]
+    fn charges(self, block: usize) -> Lanes {
+        let own = &self.bytes[block];
+        or_absent(
+            own.zip(own, |own, _| if own == self.byte { 0 } else { self.miss }),
+            own,
+            self.absent,
+        )
     }
 }
 
 #[inline(always)]
-fn add_rows(
-    totals: &mut Totals,
-    bytes: &[Lanes],
-    absent: u8,
-    limit: u8,
-    cost: impl Fn(&Lanes) -> Lanes,
-) {
+fn or_absent(charges: Lanes, bytes: &Lanes, absent: u8) -> Lanes {
+    charges.zip(bytes, |present, own| if own == ABSENT { absent } else { present })
+}
+
+#[inline(always)]
+fn add_rows(totals: &mut Totals, limit: u8, charges: impl Fn(usize) -> Lanes) {
     let mut kept = 0;
     for index in 0..totals.count {
         let block = usize::from(totals.live[index % LANES]) % LANES;
-        let charges = cost(&bytes[block])
-            .zip(&bytes[block], |present, own| if own == ABSENT { absent } else { present });
-        let sums = totals.sums[block].zip(&charges, u8::saturating_add);
+        let sums = totals.sums[block].zip(&charges(block), u8::saturating_add);
         totals.sums[block] = sums;
         totals.live[kept % LANES] = block as u8;
         kept += usize::from(sums.0.iter().fold(false, |any, sum| any | (*sum <= limit)));

@@ -132,9 +132,11 @@ impl Field {
     }
 }
 
-/// The text with its accents joined to their letters, if any were apart.
+/// The text with its accents joined to their letters and with plain spaces, if it was otherwise.
 pub fn composed(text: &str) -> Option<Term> {
-    (!text.is_ascii() && !is_nfc(text)).then(|| Term::Text(text.nfc().collect()))
+    const NO_BREAK: char = '\u{a0}';
+    let plain = text.is_ascii() || (is_nfc(text) && !text.contains(NO_BREAK));
+    (!plain).then(|| Term::Text(text.nfc().map(|c| if c == NO_BREAK { ' ' } else { c }).collect()))
 }
 
 /// Whether digits are a code: they have a leading zero, or more than a float can hold.

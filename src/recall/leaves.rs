@@ -50,25 +50,14 @@ pub fn leaves<'a>(problem: &'a Term, mut visit: impl FnMut(usize, &str, &[&'a Te
 }
 
 impl<'a> Value<'a> {
-    /// Reads the values at one path, by its kind if that is known, and else by their type.
+    /// Reads the conformed values at one path, by its kind if that is known, and else by their type.
     #[inline]
     pub fn read(values: &[&'a Term], field: Option<Field>) -> Option<Value<'a>> {
-        let one = |value: &'a Term| match (field, value.as_f64()) {
-            (None | Some(Field { kind: Kind::Number, .. }), Some(number))
-                if values.len() == 1 || field.is_some() =>
-            {
-                Some(Value::Number(number))
-            }
-            (None, _) => Some(Value::Symbol(Cow::Borrowed(value))),
-            (Some(Field { kind: Kind::Date, .. }), _) => {
-                Some(Value::Number(kinds::date(value.as_str()?)?.1))
-            }
-            (Some(field), _) => {
-                match field.respell(value).ok()?.map_or(Cow::Borrowed(value), Cow::Owned) {
-                    value if field.kind == Kind::Number => value.as_f64().map(Value::Number),
-                    value => (!value.is_null()).then_some(Value::Symbol(value)),
-                }
-            }
+        let one = |value: &'a Term| match (field.map(|field| field.kind), value.as_f64()) {
+            (Some(Kind::Number), number) => number.map(Value::Number),
+            (Some(Kind::Date), _) => Some(Value::Number(kinds::date(value.as_str()?)?.1)),
+            (None, Some(number)) if values.len() == 1 => Some(Value::Number(number)),
+            _ => Some(Value::Symbol(Cow::Borrowed(value))),
         };
         if let [value] = values {
             one(value)
@@ -106,8 +95,15 @@ impl<'a> Value<'a> {
 pub fn members(symbol: &Term, words: bool) -> Vec<Term> {
     let items = if let Term::List(items) = symbol { items } else { std::slice::from_ref(symbol) };
     let texts = items.iter().filter(|_| words).filter_map(Term::as_str);
-    let mut found: Vec<Text> =
-        texts.flat_map(str::unicode_words).map(Text::from_str_to_lowercase).collect();
+    let mut found: Vec<Text> = texts
+        .flat_map(str::unicode_words)
+        .map(|word| {
+            word.chars()
+                .flat_map(char::to_lowercase)
+                .map(|c| if c == '’' { '\'' } else { c })
+                .collect()
+        })
+        .collect();
     found.sort_unstable();
     found.dedup();
     if found.is_empty() { items.to_vec() } else { found.into_iter().map(Term::Text).collect() }

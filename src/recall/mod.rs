@@ -11,6 +11,7 @@ mod index;
 mod kernel;
 mod kinds;
 mod leaves;
+mod plan;
 mod saved;
 mod search;
 mod segment;

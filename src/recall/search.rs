@@ -1,14 +1,4 @@
 //! Exact top-k search: filter each tile with the kernels, and score what survives.
-//!
-//! Let a query have `n` fields, and let `t` be the distance of its k-th best row so far. A row can
-//! only match that if its differences, with the charges below, sum to at most `t * n`:
-//!
-//! | The row | Gower | Overlap |
-//! | --- | --- | --- |
-//! | lacks a field of the query | `t` | 1 |
-//! | has a field that the query lacks | 0 | `1 - t` |
-//!
-//! So no row needs its own count of fields. The sum is scaled to fill a byte, anew as `t` shrinks.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
@@ -16,19 +6,18 @@ use std::collections::{BTreeMap, BinaryHeap};
 use foldhash::{HashMap, HashSet};
 use rayon::prelude::*;
 
-use super::column::{Column, NONE, Values};
+use super::column::Values;
 use super::distance::{Distance, Mean, ONE, between_numbers, between_sets, half_gap};
 use super::index::{Index, Neighbour};
-use super::kernel::{self, ABSENT, Charge, Cost, LANES, Lanes, TILE_ROWS, Totals};
+use super::kernel::{self, LANES, TILE_ROWS, Totals};
 use super::kinds::Kind;
 use super::leaves::{Value, leaves, members};
+use super::plan::{Filter, Plan, Wanted};
 use super::segment::Segment;
 use crate::term::{Term, Text};
 
 /// This many queries share each tile while it is in the cache.
 const QUERIES_PER_PASS: usize = 64;
-/// The greatest sum that the kernels can tell from a saturated one.
-const BYTE_LIMIT: u64 = 254;
 
 impl Index {
     /// The `k` precedents nearest to each problem, among those known at position `as_of`.
@@ -80,13 +69,6 @@ struct Search<'a> {
     as_of: u64,
 }
 
-/// One field of a query.
-struct Wanted<'a> {
-    path: Text,
-    value: Value<'a>,
-    half_range: f64,
-}
-
 /// A row among the best so far. The greatest is the worst.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Found {
@@ -96,61 +78,37 @@ struct Found {
     row: usize,
 }
 
-/// How a query compares with one column.
-enum Test<'a> {
-    Number {
-        value: f64,
-        half_range: f64,
-        values: &'a [f64],
-        byte: u8,
-        rate: f64,
-    },
-    /// The code of the query's symbol, or [`NONE`] if no row has it.
-    Symbol(u16),
-    /// The difference from each of the column's symbols, and from each row as a byte.
-    Members(Vec<u64>, Vec<Lanes>),
-    /// The query lacks the field.
-    Extra,
-}
-
-/// A query, fitted to one segment. The tests that rule out most rows come first.
-struct Plan<'a> {
-    tests: Vec<(&'a Column, Test<'a>)>,
-    /// How many fields the query has, and how many of them no row of the segment has.
-    fields: u64,
-    lacking: u64,
-    distance: Distance,
-}
-
-/// A plan, scaled to bytes for the worst row found so far.
-struct Filter<'a> {
-    worst: Option<(Mean, u64)>,
-    charges: Vec<Charge<'a>>,
-    base: u8,
-    /// The greatest total that could equal the worst row, and that could beat it, if any could.
-    tie: u8,
-    beat: Option<u8>,
-}
-
 impl<'a> Search<'a> {
     fn pass(self, problems: &[&Term]) -> Vec<Vec<Neighbour>> {
         let mut ranges = HashMap::default();
         let queries: Vec<Vec<Wanted>> =
             problems.iter().map(|problem| self.query(problem, &mut ranges)).collect();
         let mut best: Vec<BinaryHeap<Found>> = queries.iter().map(|_| BinaryHeap::new()).collect();
-        let segments: Vec<&Segment> = self.index.segments().collect();
+        let mut segments: Vec<&Segment> =
+            self.index.segments().filter(|segment| segment.len() > 0).collect();
+        // A large segment soon gives a tight limit, and a recent one wins ties against the rest.
+        segments.sort_by_key(|segment| segment.len() < TILE_ROWS * 4);
         let mut scratch = (Totals::new(), Vec::new());
-        for (number, segment) in
-            segments.iter().enumerate().filter(|(_, segment)| segment.len() > 0)
-        {
+        for (number, segment) in segments.iter().enumerate() {
             assert!(segment.is_indexed(), "an index is settled before it is searched");
             let plans: Vec<Plan> =
                 queries.iter().map(|query| Plan::new(query, segment, self.distance)).collect();
             let mut filters: Vec<Filter> =
                 plans.iter().zip(&best).map(|(plan, best)| plan.filter(self.worst(best))).collect();
-            for tile in 0..segment.len().div_ceil(TILE_ROWS) {
-                for ((plan, filter), best) in plans.iter().zip(&mut filters).zip(&mut best) {
-                    self.scan((number, segment, tile), plan, filter, best, &mut scratch);
+            // Rows are sorted, so most tiles are a poor sample. With no limit yet, the likeliest goes first.
+            let likeliest = |filter: &Filter| {
+                filter.worst.is_none().then(|| likeliest_tile(filter, segment.len()))
+            };
+            let firsts: Vec<Option<usize>> = filters.iter().map(likeliest).collect();
+            for turn in
+                std::iter::once(None).chain((0..segment.len().div_ceil(TILE_ROWS)).map(Some))
+            {
+                for (((plan, filter), best), first) in
+                    plans.iter().zip(&mut filters).zip(&mut best).zip(&firsts)
+                {
+                    if let Some(tile) = turn.or(*first).filter(|_| turn != *first) {
+                        self.scan((number, segment, tile), plan, filter, best, &mut scratch);
+                    }
                 }
             }
         }
@@ -267,7 +225,12 @@ impl<'a> Search<'a> {
             for &(_, row) in survivors.iter() {
                 let row = usize::from(row);
                 scored[row / LANES] |= 1 << (row % LANES);
-                self.offer(plan.score(first + row), (number, segment, first + row), best);
+                if self
+                    .worst(best)
+                    .is_none_or(|(distance, _)| plan.may_reach(first + row, distance))
+                {
+                    self.offer(plan.score(first + row), (number, segment, first + row), best);
+                }
             }
             if self.worst(best) != worst {
                 *filter = plan.filter(self.worst(best));
@@ -304,177 +267,13 @@ impl<'a> Search<'a> {
     }
 }
 
-impl<'a> Plan<'a> {
-    fn new(query: &[Wanted], segment: &'a Segment, distance: Distance) -> Plan<'a> {
-        let mut used = vec![false; segment.columns.len()];
-        let mut tests = Vec::with_capacity(query.len());
-        for wanted in query {
-            if let Some(number) =
-                segment.column(&wanted.path, matches!(wanted.value, Value::Number(_)))
-            {
-                used[number] = true;
-                tests.push((
-                    &segment.columns[number],
-                    Test::new(wanted, &segment.columns[number], distance),
-                ));
-            }
-        }
-        let (fields, lacking) = (query.len() as u64, (query.len() - tests.len()) as u64);
-        let extra = segment.columns.iter().zip(used).filter(|(column, used)| {
-            !used && distance == Distance::Overlap && !column.is(Kind::Identifier)
-        });
-        tests.extend(extra.map(|(column, _)| (column, Test::Extra)));
-        tests.sort_by_cached_key(|(column, test)| Reverse(test.expected(column).to_bits()));
-        Plan { tests, fields, lacking, distance }
-    }
-
-    /// The exact distance to a row.
-    fn score(&self, row: usize) -> Mean {
-        let (mut sum, mut both, mut extra) = (0, 0, 0);
-        for (column, test) in &self.tests {
-            let code = column.codes[row];
-            if code == NONE {
-                continue;
-            }
-            sum += match test {
-                Test::Number { value, half_range, values, .. } => {
-                    between_numbers(*value, values[usize::from(code)], *half_range)
-                }
-                Test::Symbol(own) => u64::from(*own != code) * ONE,
-                Test::Members(differences, _) => differences[usize::from(code)],
-                Test::Extra => {
-                    extra += 1;
-                    continue;
-                }
-            };
-            both += 1;
-        }
-        match self.distance {
-            Distance::Gower => Mean::new(sum, both),
-            Distance::Overlap => {
-                Mean::new(sum + (self.fields - both + extra) * ONE, self.fields + extra)
-            }
-        }
-    }
-
-    fn filter(&self, worst: Option<(Mean, u64)>) -> Filter<'_> {
-        let t = worst.map_or(Mean::FURTHEST, |(distance, _)| distance);
-        // A whole difference is a whole number of units, so categories lose nothing to rounding.
-        let unit = (BYTE_LIMIT as f64 / (t.to_f64() * self.fields as f64) * (1.0 - 1e-9))
-            .min(f64::from(1 << 24)) as u64;
-        let byte = |units: u64| units.min(u8::MAX.into()) as u8;
-        let ((share, exact), whole) = (t.times(unit), byte(unit));
-        let absent = if self.distance == Distance::Gower { byte(share) } else { whole };
-        let charges = self.tests.iter().map(|(column, test)| {
-            let charge =
-                |present| Charge { bytes: &column.bytes, bounds: &column.bounds, present, absent };
-            match test {
-                // A value lies anywhere within its byte, so the bytes beside the query's are free.
-                Test::Number { byte, rate, .. } => {
-                    charge(Cost::ramp(byte.saturating_sub(1), byte + 1, rate * unit as f64, whole))
-                }
-                Test::Symbol(code) => {
-                    charge(Cost::Equal { byte: column.values.byte(*code), miss: whole })
-                }
-                Test::Members(_, bytes) => Charge {
-                    bytes,
-                    bounds: &[],
-                    ..charge(Cost::ramp(0, 0, unit as f64 / BYTE_LIMIT as f64, whole))
-                },
-                Test::Extra => Charge {
-                    absent: 0,
-                    ..charge(Cost::Equal {
-                        byte: ABSENT,
-                        miss: byte(unit - share - u64::from(!exact)),
-                    })
-                },
-            }
-        });
-        let (tie, exact) = t.times(unit * self.fields);
-        let beat = if exact && unit > 0 { tie.checked_sub(1) } else { Some(tie) };
-        Filter {
-            worst,
-            charges: charges.collect(),
-            base: byte(self.lacking * u64::from(absent)),
-            tie: byte(tie),
-            beat: beat.map(byte),
-        }
-    }
-}
-
-impl<'a> Test<'a> {
-    fn new(wanted: &Wanted, column: &'a Column, distance: Distance) -> Test<'a> {
-        match (&wanted.value, &column.values) {
-            (Value::Number(value), Values::Numbers { values, scale, .. }) => {
-                let rate = if scale.half_step > 0.0 {
-                    (scale.half_step / wanted.half_range).min(1.0)
-                } else {
-                    0.0
-                };
-                Test::Number {
-                    value: *value,
-                    half_range: wanted.half_range,
-                    values,
-                    byte: scale.byte(*value),
-                    rate,
-                }
-            }
-            (Value::Symbol(symbol), Values::Symbols { values, lists }) => {
-                let by_members = if column.is(Kind::Text) {
-                    distance == Distance::Overlap
-                } else {
-                    *lists || matches!(**symbol, Term::List(_))
-                };
-                if by_members {
-                    Test::members(symbol, column)
-                } else {
-                    Test::Symbol(values.get_index_of(&**symbol).map_or(NONE, |code| code as u16))
-                }
-            }
-            _ => unreachable!("a plan picks the column by the value's type"),
-        }
-    }
-
-    fn members(symbol: &Term, column: &Column) -> Test<'a> {
-        let (own, postings) = (members(symbol, column.is(Kind::Text)), column.postings());
-        let mut shared = vec![0; postings.sizes.len()];
-        own.iter()
-            .filter_map(|member| postings.holders.get(member))
-            .flatten()
-            .for_each(|code| shared[usize::from(*code)] += 1);
-        let differences: Vec<u64> = shared
+fn likeliest_tile(filter: &Filter, rows: usize) -> usize {
+    let least = |tile: &usize| {
+        kernel::bound(&filter.charges, *tile, filter.base)
+            .0
             .into_iter()
-            .zip(&postings.sizes)
-            .map(|(shared, size)| between_sets(own.len() as u32, *size, shared))
-            .collect();
-        let mut bytes = vec![Lanes([ABSENT; LANES]); column.bytes.len()];
-        for (byte, code) in bytes.iter_mut().flat_map(|block| &mut block.0).zip(&column.codes) {
-            *byte = differences
-                .get(usize::from(*code))
-                .map_or(ABSENT, |difference| (difference * BYTE_LIMIT / ONE) as u8);
-        }
-        Test::Members(differences, bytes)
-    }
-
-    /// About how much the test adds to a row's distance.
-    fn expected(&self, column: &Column) -> f32 {
-        let present = column.share(0, ABSENT - 1);
-        match self {
-            Test::Number { byte, rate, .. } => {
-                let beyond = |steps: u8| {
-                    present
-                        - column.share(
-                            byte.saturating_sub(steps),
-                            byte.saturating_add(steps).min(ABSENT - 1),
-                        )
-                };
-                ([16, 48, 80, 112, 144, 176].map(beyond).iter().sum::<f32>() * 32.0 * *rate as f32)
-                    .min(present)
-            }
-            Test::Symbol(NONE) | Test::Members(..) | Test::Extra => present,
-            Test::Symbol(code) => {
-                present - column.share(column.values.byte(*code), column.values.byte(*code))
-            }
-        }
-    }
+            .take((rows - tile * TILE_ROWS).div_ceil(LANES))
+            .min()
+    };
+    (0..rows.div_ceil(TILE_ROWS)).min_by_key(least).unwrap_or(0)
 }

@@ -8,6 +8,9 @@ use crate::term::Term;
 /// How many different values are counted. Past that, the rest only count as numbers, dates or words.
 const MOST_TRACKED: usize = 4096;
 
+/// Past this many different phrases, a field is text even if they repeat.
+const MOST_PHRASES: usize = 30;
+
 /// The last words of names that mark a column of whole numbers as codes or identifiers.
 const ID_WORDS: [&str; 9] =
     ["id", "ids", "uuid", "key", "serial", "ref", "reference", "code", "index"];
@@ -73,7 +76,11 @@ impl Survey {
             Some(Kind::Number) if named => Kind::Category,
             Some(Kind::Number) if settled && self.is_serial() => Kind::Identifier,
             Some(kind) => kind,
-            None if self.prose * 2 > self.count && self.variety() > 0.5 => Kind::Text,
+            None if self.prose * 2 > self.count
+                && (self.variety() > 0.5 || self.tracked.len() > MOST_PHRASES) =>
+            {
+                Kind::Text
+            }
             None if settled && unique => Kind::Identifier,
             None => Kind::Category,
         };

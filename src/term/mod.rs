@@ -235,6 +235,7 @@ impl Term {
 }
 
 impl PartialEq for Term {
+    #[inline]
     fn eq(&self, other: &Term) -> bool {
         match (self, other) {
             (Term::Null, Term::Null) => true,
@@ -253,6 +254,7 @@ impl PartialEq for Term {
 impl Eq for Term {}
 
 impl Hash for Term {
+    #[inline]
     fn hash<H: Hasher>(&self, state: &mut H) {
         match self {
             Term::Text(text) => text.hash(state),

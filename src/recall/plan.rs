@@ -1,0 +1,270 @@
+//! A query fitted to one segment: its exact distances, and the filter that bounds them in bytes.
+//!
+//! Let a query have `n` fields, and let `t` be the distance of its k-th best row so far. A row can
+//! only match that if its differences, with the charges below, sum to at most `t * n`:
+//!
+//! | The row | Gower | Overlap |
+//! | --- | --- | --- |
+//! | lacks a field of the query | `t` | 1 |
+//! | has a field that the query lacks | 0 | `1 - t` |
+//!
+//! So no row needs its own count of fields. The sum is scaled to fill a byte, anew as `t` shrinks.
+
+use std::cmp::Reverse;
+
+use super::column::{Column, NONE, Values};
+use super::distance::{Distance, Mean, ONE, between_numbers, between_sets};
+use super::kernel::{ABSENT, Charge, Cost, LANES, Lanes};
+use super::kinds::Kind;
+use super::leaves::{Value, members};
+use super::segment::Segment;
+use crate::term::{Term, Text};
+
+/// The greatest sum that the kernels can tell from a saturated one.
+const BYTE_LIMIT: u64 = 254;
+
+/// One field of a query.
+pub struct Wanted<'a> {
+    pub path: Text,
+    pub value: Value<'a>,
+    pub half_range: f64,
+}
+
+/// How a query compares with one column.
+enum Test<'a> {
+    Number {
+        value: f64,
+        half_range: f64,
+        values: &'a [f64],
+        byte: u8,
+        position: f64,
+        rate: f64,
+    },
+    /// The code of the query's symbol, or [`NONE`] if no row has it, and its byte.
+    Symbol(u16, u8),
+    /// The difference from each of the column's symbols, and from each row as a byte.
+    Members(Vec<u64>, Vec<Lanes>),
+    /// The query lacks the field.
+    Extra,
+}
+
+/// A query, fitted to one segment. The tests that rule out most rows come first.
+pub struct Plan<'a> {
+    tests: Vec<(&'a Column, Test<'a>)>,
+    /// How many fields the query has, and how many of them no row of the segment has.
+    fields: u64,
+    lacking: u64,
+    distance: Distance,
+}
+
+/// A plan, scaled to bytes for the worst row found so far.
+pub struct Filter<'a> {
+    /// Its distance, and since when it is evidence.
+    pub worst: Option<(Mean, u64)>,
+    pub charges: Vec<Charge<'a>>,
+    pub base: u8,
+    /// The greatest total that could equal the worst row, and that could beat it, if any could.
+    pub tie: u8,
+    pub beat: Option<u8>,
+}
+
+impl<'a> Plan<'a> {
+    pub fn new(query: &[Wanted], segment: &'a Segment, distance: Distance) -> Plan<'a> {
+        let mut used = vec![false; segment.columns.len()];
+        let mut tests = Vec::with_capacity(query.len());
+        for wanted in query {
+            if let Some(number) =
+                segment.column(&wanted.path, matches!(wanted.value, Value::Number(_)))
+            {
+                used[number] = true;
+                tests.push((
+                    &segment.columns[number],
+                    Test::new(wanted, &segment.columns[number], distance),
+                ));
+            }
+        }
+        let (fields, lacking) = (query.len() as u64, (query.len() - tests.len()) as u64);
+        let extra = segment.columns.iter().zip(used).filter(|(column, used)| {
+            !used && distance == Distance::Overlap && !column.is(Kind::Identifier)
+        });
+        tests.extend(extra.map(|(column, _)| (column, Test::Extra)));
+        tests.sort_by_cached_key(|(column, test)| Reverse(test.expected(column).to_bits()));
+        Plan { tests, fields, lacking, distance }
+    }
+
+    /// Whether a row may be within `distance`, to judge by its bytes. This loses much less to
+    /// rounding than the kernels do, and reads only what they have brought into the cache.
+    pub fn may_reach(&self, row: usize, distance: Mean) -> bool {
+        let (block, lane, (mut sum, mut both, mut extra)) = (row / LANES, row % LANES, (0.0, 0, 0));
+        for (column, test) in &self.tests {
+            let own = column.bytes[block].0[lane];
+            let (least, shared) = match test {
+                Test::Number { position, rate, .. } => {
+                    ((((f64::from(own) + 0.5 - position).abs() - 0.5) * rate).clamp(0.0, 1.0), true)
+                }
+                Test::Symbol(_, byte) => (f64::from(u8::from(own != *byte)), true),
+                Test::Members(_, bytes) => {
+                    (f64::from(bytes[block].0[lane]) / BYTE_LIMIT as f64, true)
+                }
+                Test::Extra => (0.0, false),
+            };
+            let present = u8::from(own != ABSENT);
+            sum += least * f64::from(present);
+            *(if shared { &mut both } else { &mut extra }) += u64::from(present);
+        }
+        let (one_sided, fields) = self.counts(both, extra);
+        sum + one_sided as f64 <= (distance.to_f64() + 1e-9) * fields as f64
+    }
+
+    /// How many fields are whole differences for being on one side only, and how many count in all.
+    fn counts(&self, both: u64, extra: u64) -> (u64, u64) {
+        match self.distance {
+            Distance::Gower => (0, both),
+            Distance::Overlap => (self.fields - both + extra, self.fields + extra),
+        }
+    }
+
+    /// The exact distance to a row.
+    pub fn score(&self, row: usize) -> Mean {
+        let (mut sum, mut both, mut extra) = (0, 0, 0);
+        for (column, test) in &self.tests {
+            let code = column.codes[row];
+            if code == NONE {
+                continue;
+            }
+            sum += match test {
+                Test::Number { value, half_range, values, .. } => {
+                    between_numbers(*value, values[usize::from(code)], *half_range)
+                }
+                Test::Symbol(own, _) => u64::from(*own != code) * ONE,
+                Test::Members(differences, _) => differences[usize::from(code)],
+                Test::Extra => {
+                    extra += 1;
+                    continue;
+                }
+            };
+            both += 1;
+        }
+        let (one_sided, fields) = self.counts(both, extra);
+        Mean::new(sum + one_sided * ONE, fields)
+    }
+
+    pub fn filter(&self, worst: Option<(Mean, u64)>) -> Filter<'_> {
+        let t = worst.map_or(Mean::FURTHEST, |(distance, _)| distance);
+        // A whole difference is a whole number of units, so categories lose nothing to rounding.
+        let unit = (BYTE_LIMIT as f64 / (t.to_f64() * self.fields as f64) * (1.0 - 1e-9))
+            .min(f64::from(1 << 24)) as u64;
+        let byte = |units: u64| units.min(u8::MAX.into()) as u8;
+        let ((share, exact), whole) = (t.times(unit), byte(unit));
+        let absent = if self.distance == Distance::Gower { byte(share) } else { whole };
+        let charges = self.tests.iter().map(|(column, test)| {
+            let charge =
+                |present| Charge { bytes: &column.bytes, bounds: &column.bounds, present, absent };
+            match test {
+                // A value lies anywhere within its byte, so the bytes beside the query's are free.
+                Test::Number { byte, rate, .. } => {
+                    charge(Cost::ramp(byte.saturating_sub(1), byte + 1, rate * unit as f64, whole))
+                }
+                Test::Symbol(_, byte) => charge(Cost::Equal { byte: *byte, miss: whole }),
+                Test::Members(_, bytes) => Charge {
+                    bytes,
+                    bounds: &[],
+                    ..charge(Cost::ramp(0, 0, unit as f64 / BYTE_LIMIT as f64, whole))
+                },
+                Test::Extra => Charge {
+                    absent: 0,
+                    ..charge(Cost::Equal {
+                        byte: ABSENT,
+                        miss: byte(unit - share - u64::from(!exact)),
+                    })
+                },
+            }
+        });
+        let (tie, exact) = t.times(unit * self.fields);
+        let beat = if exact && unit > 0 { tie.checked_sub(1) } else { Some(tie) };
+        Filter {
+            worst,
+            charges: charges.collect(),
+            base: byte(self.lacking * u64::from(absent)),
+            tie: byte(tie),
+            beat: beat.map(byte),
+        }
+    }
+}
+
+impl<'a> Test<'a> {
+    fn new(wanted: &Wanted, column: &'a Column, distance: Distance) -> Test<'a> {
+        match (&wanted.value, &column.values) {
+            (Value::Number(value), Values::Numbers { values, scale, .. }) => {
+                let rate = if scale.half_step > 0.0 {
+                    (scale.half_step / wanted.half_range).min(1.0)
+                } else {
+                    0.0
+                };
+                Test::Number {
+                    value: *value,
+                    half_range: wanted.half_range,
+                    values,
+                    byte: scale.byte(*value),
+                    position: scale.position(*value),
+                    rate,
+                }
+            }
+            (Value::Symbol(symbol), Values::Symbols { values, lists }) => {
+                let by_members = if column.is(Kind::Text) {
+                    distance == Distance::Overlap
+                } else {
+                    *lists || matches!(**symbol, Term::List(_))
+                };
+                if by_members {
+                    Test::members(symbol, column)
+                } else {
+                    let code = values.get_index_of(&**symbol).map_or(NONE, |code| code as u16);
+                    Test::Symbol(code, column.values.byte(code))
+                }
+            }
+            _ => unreachable!("a plan picks the column by the value's type"),
+        }
+    }
+
+    fn members(symbol: &Term, column: &Column) -> Test<'a> {
+        let (own, postings) = (members(symbol, column.is(Kind::Text)), column.postings());
+        let mut shared = vec![0; postings.sizes.len()];
+        own.iter()
+            .filter_map(|member| postings.holders.get(member))
+            .flatten()
+            .for_each(|code| shared[usize::from(*code)] += 1);
+        let differences: Vec<u64> = shared
+            .into_iter()
+            .zip(&postings.sizes)
+            .map(|(shared, size)| between_sets(own.len() as u32, *size, shared))
+            .collect();
+        let mut bytes = vec![Lanes([ABSENT; LANES]); column.bytes.len()];
+        for (byte, code) in bytes.iter_mut().flat_map(|block| &mut block.0).zip(&column.codes) {
+            *byte = differences
+                .get(usize::from(*code))
+                .map_or(ABSENT, |difference| (difference * BYTE_LIMIT / ONE) as u8);
+        }
+        Test::Members(differences, bytes)
+    }
+
+    /// About how much the test adds to a row's distance.
+    fn expected(&self, column: &Column) -> f32 {
+        let present = column.share(0, ABSENT - 1);
+        match self {
+            Test::Number { byte, rate, .. } => {
+                let beyond = |steps: u8| {
+                    present
+                        - column.share(
+                            byte.saturating_sub(steps),
+                            byte.saturating_add(steps).min(ABSENT - 1),
+                        )
+                };
+                ([16, 48, 80, 112, 144, 176].map(beyond).iter().sum::<f32>() * 32.0 * *rate as f32)
+                    .min(present)
+            }
+            Test::Symbol(NONE, _) | Test::Members(..) | Test::Extra => present,
+            Test::Symbol(_, byte) => present - column.share(*byte, *byte),
+        }
+    }
+}
