@@ -16,7 +16,8 @@ fn case(rng: &mut fastrand::Rng) -> Value {
     let mut case = json!({"label": format!("class{}", centre % 7)});
     for field in 1..=5 {
         let usual = centre * field % (field * 9);
-        case[format!("c{field}")] = json!(format!("v{}", if rng.u8(..5) > 0 { usual } else { rng.u32(..field * 9) }));
+        case[format!("c{field}")] =
+            json!(format!("v{}", if rng.u8(..5) > 0 { usual } else { rng.u32(..field * 9) }));
         case[format!("x{field}")] = json!(f64::from(usual * 100 + rng.u32(..400)) / 8.0);
     }
     case
@@ -28,7 +29,12 @@ fn file(rng: &mut fastrand::Rng, rows: usize) -> Result<Problems> {
 }
 
 /// Prints the median time of `calls` calls, for each of the `rows` that one call handles.
-async fn time<T>(name: &str, calls: usize, rows: usize, mut call: impl AsyncFnMut() -> Result<T>) -> Result<()> {
+async fn time<T>(
+    name: &str,
+    calls: usize,
+    rows: usize,
+    mut call: impl AsyncFnMut() -> Result<T>,
+) -> Result<()> {
     let mut times = Vec::new();
     for _ in 0..calls {
         let start = Instant::now();
@@ -43,14 +49,24 @@ async fn time<T>(name: &str, calls: usize, rows: usize, mut call: impl AsyncFnMu
 async fn measure(agent: &Agent, precedents: usize) -> Result<()> {
     let rng = &mut fastrand::Rng::with_seed(1);
     let (cases, batch) = (file(rng, precedents)?, file(rng, BATCH)?);
-    agent.load([Theory::read("rules.mma", "ruled(P, high) :- P.x1 > 40.  ruled(_, low).", 256)?]).await?;
+    agent
+        .load([Theory::read("rules.mma", "ruled(P, high) :- P.x1 > 40.  ruled(_, low).", 256)?])
+        .await?;
 
-    time("teach, a row", 1, precedents, async || agent.teach("t", cases.clone(), "label").await).await?;
+    time("teach, a row", 1, precedents, async || agent.teach("t", cases.clone(), "label").await)
+        .await?;
     time("ask, by rule", CALLS, 1, async || agent.ask("ruled", case(rng)).await).await?;
     time("ask, by precedent", CALLS, 1, async || agent.ask("t", case(rng)).await).await?;
-    time("ask_all, by rule, a row", 5, BATCH, async || agent.ask_all("ruled", batch.clone()).await).await?;
-    time("ask_all, by precedent, a row", 3, BATCH, async || agent.ask_all("t", batch.clone()).await).await?;
-    time("recall", CALLS, 1, async || agent.recall("t", Problems::new([case(rng)])?, Recall::default()).await).await?;
+    time("ask_all, by rule, a row", 5, BATCH, async || agent.ask_all("ruled", batch.clone()).await)
+        .await?;
+    time("ask_all, by precedent, a row", 3, BATCH, async || {
+        agent.ask_all("t", batch.clone()).await
+    })
+    .await?;
+    time("recall", CALLS, 1, async || {
+        agent.recall("t", Problems::new([case(rng)])?, Recall::default()).await
+    })
+    .await?;
     let episode = agent.ask("t", case(rng)).await?.episode;
     time("why", CALLS, 1, async || agent.why(episode).await).await?;
     time("feedback", CALLS, 1, async || agent.feedback(episode, "class1").await).await?;

@@ -7,6 +7,8 @@ use super::problems::to_term;
 use super::versions::{Draft, entry};
 use super::{Agent, Error, Result};
 use crate::memory::{Change, Committed, Entry, Episode, EpisodeId, Write};
+use crate::recall::{Index, Misfit};
+use crate::term::Term;
 use crate::theory::nearest;
 
 impl Agent {
@@ -31,7 +33,7 @@ impl Agent {
             // It is read again under the view's head, so that one removed in between stays removed.
             let (mut problem, index) =
                 (self.episode(episode).await?.0.problem, &view.precedents[&task]);
-            let misfit = |kind| {
+            let misfit = |Misfit(kind)| {
                 Error::Input(format!(
                     "the answers of task `{task}` are {kind}s, and this is not one"
                 ))
@@ -41,17 +43,13 @@ impl Agent {
                 return Err(Error::Input("feedback needs an answer, and this one is empty".into()));
             }
             // The task's kinds may have changed since. A value that fits them no longer stays as it was.
-            drop(index.schema.conform("", &mut problem));
+            index.schema.conform("", &mut problem);
 
-            let new = answer.as_str().filter(|_| index.answers().all(|known| *known != answer));
-            let slip = new.and_then(|new| {
-                nearest(new, index.answers().take(10_000).filter_map(|known| known.as_str()))
-            });
-            let warnings = slip.map(|known| format!("{answer} is a new answer for task `{task}`; if you meant `{known}`, give feedback again"));
+            let warning = slip(&answer, index);
             let mut draft = Draft::new(view.head);
             draft.batch.push(Entry::Feedback { task, episode, problem, answer: answer.clone() });
             if self.commit(draft).await?.is_some() {
-                return Ok(warnings.into_iter().collect());
+                return Ok(warning.into_iter().collect());
             }
         }
     }
@@ -64,6 +62,10 @@ impl Agent {
     #[tracing::instrument(skip_all, fields(%episode))]
     pub async fn remove(&self, episode: EpisodeId) -> Result<()> {
         let task = self.episode(episode).await?.0.task;
+        let unwanted = |id, entry: &Entry| match entry {
+            Entry::Feedback { episode: about, .. } => *about == episode,
+            _ => id == episode,
+        };
         loop {
             let view = self.view(Needs::Precedents(task.clone())).await?;
             let earlier = |since: &u64| {
@@ -78,7 +80,7 @@ impl Agent {
                     continue;
                 };
                 positions.retain(|other| *other >= block.first + block.count);
-                blocks.extend(block.without(|id, entry| id == episode || matches!(entry, Entry::Feedback { episode: about, .. } if *about == episode))?);
+                blocks.extend(block.without(unwanted)?);
             }
             let write = Write {
                 agent: self.name.clone(),
@@ -115,4 +117,11 @@ impl Agent {
             _ => self.existing(Needs::Nothing).await.and(Err(Error::NoEpisode(id))),
         }
     }
+}
+
+/// A warning, if an answer is new to its task and close to one that is not.
+fn slip(answer: &Term, index: &Index) -> Option<String> {
+    let new = answer.as_str().filter(|_| index.answers().all(|known| known != answer))?;
+    let known = nearest(new, index.answers().take(10_000).filter_map(Term::as_str))?;
+    Some(format!("{answer} is a new answer; if you meant `{known}`, give feedback again"))
 }

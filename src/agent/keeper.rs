@@ -324,9 +324,9 @@ fn extended(mut index: Index, blocks: Vec<Block>, after: u64) -> Result<Index> {
                 }
                 _ => continue,
             };
-            // It may have been stored under other kinds. A value that fits these no longer is left out.
+            // It may have been stored under other kinds.
             if index.schema.layout > 0 {
-                drop(index.schema.conform("", &mut problem));
+                index.schema.conform("", &mut problem);
             }
             index.push(&Precedent {
                 episode,

@@ -8,7 +8,8 @@ use crate::term::{MAX_NESTING, Term};
 /// Past one of these, the refusal is quick and names it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Limits {
-    /// The size of one problem, as JSON. It can be raised to 64 MiB.
+    /// The size of one problem: about that of its JSON, with a share for the paths of nested fields.
+    /// It can be raised to 64 MiB.
     pub problem_bytes: usize,
     /// How deep a problem or a term may nest. It can be raised to [`MAX_NESTING`].
     pub nesting: usize,
@@ -47,12 +48,15 @@ impl Limits {
     /// Says which limit a problem or an answer is past, if any.
     pub(super) fn check(self, value: &Term) -> Result<(), String> {
         if value.nests_deeper(self.nesting) {
-            Err(format!("it is nested deeper than the limit of {}", self.nesting))
-        } else if value.size() > self.problem_bytes {
-            Err(format!(
-                "it is larger than the limit of {} MiB",
-                self.problem_bytes as f64 / f64::from(1 << 20)
-            ))
+            return Err(format!("it is nested deeper than the limit of {}", self.nesting));
+        }
+        self.check_size(value.size() + value.path_bytes(0) / 4)
+    }
+
+    pub(super) fn check_size(self, bytes: usize) -> Result<(), String> {
+        let limit = self.problem_bytes as f64 / f64::from(1 << 20);
+        if bytes > self.problem_bytes {
+            Err(format!("it is larger than the limit of {limit} MiB"))
         } else {
             Ok(())
         }

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::error::listed;
-use crate::recall::Schema;
+use crate::recall::{FACTS, Field, Misfit, Schema};
 use crate::term::{Term, Text};
-use crate::theory::{Theory, Use, nearest};
+use crate::theory::{Clause, Theory, Use, nearest};
 
 /// The most warnings of one sort.
 const MOST: usize = 10;
@@ -19,55 +19,77 @@ pub fn fields(
     thorough: bool,
 ) -> Vec<String> {
     let seen = || schema.fields.keys().chain(present);
-    let unseen = reads.iter().filter(|(name, _)| {
+    let is_seen = |name: &Text| {
         let within = |path: &Text| {
             path.strip_prefix(name.as_str())
                 .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
         };
-        *name != crate::recall::FACTS && !schema.fields.contains_key(*name) && !seen().any(within)
-    });
-    let unseen = unseen.filter_map(|(name, used)| {
-        let others = seen()
-            .map(|path| path.split('.').next().unwrap_or(path))
-            .filter(|other| !reads.contains_key(*other));
-        let hint = nearest(name, others).map(|other| format!("; did you mean `{other}`?"));
-        (thorough || hint.is_some()).then(|| {
-            format!(
-                "{}: this rule reads `{name}`, a field never seen{}",
-                used.place,
-                hint.unwrap_or_default()
-            )
+        name == FACTS || schema.fields.contains_key(name) || seen().any(within)
+    };
+    let unseen = |(name, used): (&Text, &Use)| {
+        let tops = seen().map(|path| path.split('.').next().unwrap_or(path));
+        let near = nearest(name, tops.filter(|other| !reads.contains_key(*other)));
+        let hint =
+            near.map(|other| format!("; did you mean `{other}`?")).or(thorough.then(String::new))?;
+        Some(format!("{}: this rule reads `{name}`, a field never seen{hint}", used.place))
+    };
+    let literals = reads.iter().flat_map(|(name, used)| {
+        used.literals.iter().filter_map(move |(literal, place)| {
+            let why = never(*schema.fields.get(name)?, literal)?;
+            Some(format!("{place}: `{name}` is never {literal}, because {why}"))
         })
     });
-    let literals = reads.iter().filter_map(|(name, used)| Some((name, used, schema.fields.get(name)?))).flat_map(|(name, used, field)| {
-        used.literals.iter().filter_map(move |(literal, place)| match field.respell(literal) {
-            Ok(None) => None,
-            Ok(Some(respelled)) => Some(format!("{place}: `{name}` is never {literal}, because that value is read as {respelled}")),
-            Err(()) => Some(format!("{place}: `{name}` is never {literal}, because it holds {}s", field.kind)),
-        })
-    });
+    let unseen = reads.iter().filter(|(name, _)| !is_seen(name)).filter_map(unseen);
     unseen.take(MOST).chain(literals.take(MOST)).collect()
 }
 
-/// Variables that occur once, and methods that leave nothing to precedents.
+/// Why a field can never have this value, if it cannot.
+fn never(field: Field, literal: &Term) -> Option<String> {
+    match field.respell(literal) {
+        Ok(respelled) => Some(format!("that value is read as {}", respelled?)),
+        Err(Misfit(kind)) => Some(format!("it holds {kind}s")),
+    }
+}
+
+/// Warnings about single clauses.
 pub fn clauses(theory: &Theory) -> Vec<String> {
-    let singletons =
-        theory.clauses().iter().filter(|clause| clause.singletons().next().is_some()).map(
-            |clause| {
-                format!(
-                    "{}: {} occurs only once; if that is meant, start it with `_`",
-                    clause.place,
-                    listed(clause.singletons(), 5)
-                )
-            },
-        );
-    let catch_alls = theory.clauses().iter().filter_map(|clause| match clause.head.as_goal()? {
-        (task, [Term::Var(_), answer]) if clause.body.is_empty() && answer.is_ground() => Some(format!(
-            "{}: `{clause}` answers every problem, so task `{task}` leaves nothing to precedents; to try them first, write `:- task({}, [fallback({answer})]).`",
-            clause.place,
-            Term::from(task)
-        )),
-        _ => None,
+    let checks: [fn(&Clause) -> Option<String>; 3] = [singletons, catch_all, whole_float];
+    let warnings = checks.into_iter().flat_map(|check| {
+        let warning = move |clause: &Clause| Some(format!("{}: {}", clause.place, check(clause)?));
+        theory.clauses().iter().filter_map(move |clause| warning(clause)).take(MOST)
     });
-    singletons.take(MOST).chain(catch_alls.take(MOST)).collect()
+    warnings.collect()
+}
+
+fn singletons(clause: &Clause) -> Option<String> {
+    clause.singletons().next()?;
+    let names = listed(clause.singletons(), 5);
+    Some(format!("{names} occurs only once; if that is meant, start it with `_`"))
+}
+
+fn catch_all(clause: &Clause) -> Option<String> {
+    let (task, [Term::Var(_), answer]) = clause.head.as_goal()? else { return None };
+    let remedy = Term::apply(
+        "task",
+        [task.into(), Term::from_iter([Term::apply("fallback", [answer.clone()])])],
+    );
+    let effect = "answers every problem, so it leaves nothing to precedents";
+    (clause.body.is_empty() && answer.is_ground())
+        .then(|| format!("`{clause}` {effect}; to try them first, write `:- {remedy}.`"))
+}
+
+/// A float such as `2.0` in a head's input or in a list, which a problem's 2 does not unify with.
+fn whole_float(clause: &Clause) -> Option<String> {
+    let mut candidates: Vec<&Term> = clause.head.children().iter().take(1).collect();
+    for goal in &clause.body {
+        goal.walk(&mut |term| {
+            candidates.extend(term.as_cons().map_or(&[][..], |(items, _)| items))
+        });
+    }
+    candidates.into_iter().find_map(|term| match (term, Term::number(term.as_f64()?)) {
+        (Term::Float(_), Term::Int(whole)) => {
+            Some(format!("a problem holds {term} as {whole}, which does not unify with it"))
+        }
+        _ => None,
+    })
 }

@@ -118,6 +118,10 @@ impl Problems {
         self.len() == 0
     }
 
+    pub(super) fn is_table(&self) -> bool {
+        matches!(*self.rows, Rows::Table(_))
+    }
+
     pub(super) fn name(&self) -> &str {
         self.file
             .as_ref()

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::keeper::Needs;
 use super::teach::CHUNK;
+use super::versions::Draft;
 use super::{Agent, Answer, Problems, Result, Taught};
 use crate::memory::{Entry, Snapshot};
 use crate::recall::{Index, Origin, Precedent};
@@ -31,13 +32,15 @@ impl Agent {
         let name = Text::from(task);
         loop {
             let view = self.view(Needs::Solving(name.clone())).await?;
-            let (intake, mut draft, knowledge, taught) =
-                self.prepare("run", &view, task, &cases, answer).await?;
-            let index = self.read_as(&view, task, &intake).await?;
+            let (intake, taught) = self.read_cases(&view, task, &cases, answer).await?;
+            let mut draft = Draft::new(view.head);
+            let knowledge = draft.set_schema(&view, task, &intake.schema).await?;
+            let index = self.read_as(&view, task, intake.schema.clone().into()).await?;
             let mut world = World { knowledge, ..self.world(view) };
             world.precedents.insert(name.clone(), index);
 
-            let (mut world, seen) = (Arc::new(world), draft.seen.position);
+            let mut world = Arc::new(world);
+            let seen = draft.seen.position;
             let (mut rows, mut entries) = (Vec::with_capacity(taught.taught), Vec::new());
             for (row, truth) in
                 intake.answers.iter().enumerate().filter(|(_, truth)| !truth.is_null())

@@ -1,6 +1,7 @@
 //! Drives attempts through the task loop, and takes their impasses to the inference methods.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use rayon::prelude::*;
 use tokio_util::sync::CancellationToken;
@@ -46,20 +47,28 @@ impl Job {
     }
 }
 
-/// Takes each paused job to its next stop. After a fault, the jobs behind it are left as they are.
-pub fn advance(jobs: &mut [Job], world: &World, cancel: &CancellationToken) {
-    let work = |(idle, job): (&mut Machines, &mut Job)| {
+/// Takes each paused job to its next stop. Jobs are left as they are behind one with a fault, and
+/// new ones while those that wait on impasses hold a whole budget of memory between them.
+fn advance(jobs: &mut [Job], world: &World, cancel: &CancellationToken) {
+    let held = AtomicUsize::new(0);
+    let stops_the_rest = |job: &mut Job, idle: &mut Machines| {
+        if job.attempt.bytes() == 0 && held.load(Relaxed) > world.budget.memory {
+            return false;
+        }
         while job.is_paused() {
             job.turn(world, idle, TURN);
             if job.is_paused() && cancel.is_cancelled() {
                 return true;
             }
         }
+        if let bytes @ 1.. = job.attempt.bytes() {
+            held.fetch_add(bytes, Relaxed);
+        }
         job.progress.is_err()
     };
     jobs.par_chunks_mut(64).position_first(|jobs| {
         let mut idle = Machines::default();
-        jobs.iter_mut().any(|job| work((&mut idle, job)))
+        jobs.iter_mut().any(|job| stops_the_rest(job, &mut idle))
     });
 }
 
@@ -82,7 +91,9 @@ impl Agent {
                 jobs = compute(work).await;
             }
             let impasses: Vec<Impasse> = jobs.iter().filter_map(Job::impasse).cloned().collect();
-            if impasses.is_empty() || jobs.iter().any(|job| job.progress.is_err()) {
+            if (impasses.is_empty() && !jobs.iter().any(Job::is_paused))
+                || jobs.iter().any(|job| job.progress.is_err())
+            {
                 return Ok(jobs);
             }
             let resolutions = supervise(world, &impasses, self.limits.deadline).await?;

@@ -11,9 +11,8 @@ use super::intake::Intake;
 use super::keeper::{Needs, View};
 use super::versions::Draft;
 use super::{Agent, Error, Problems, Result};
-use crate::memory::{Entry, Episode};
-use crate::recall::{Index, Kind};
-use crate::reflect::Knowledge;
+use crate::memory::{Batch, Entry, Episode};
+use crate::recall::{Index, Kind, Schema, identity};
 use crate::term::{Term, Text};
 
 /// How many rows one thread encodes at a time, and how many pass between reports of progress.
@@ -38,7 +37,7 @@ pub struct Created {
 pub struct Taught {
     /// The new precedents.
     pub taught: usize,
-    /// Rows that had been taught from a file before.
+    /// Rows that the task had had before.
     pub skipped: usize,
     /// Rows that were left out because they have no answer.
     pub blank: usize,
@@ -55,8 +54,8 @@ pub struct Taught {
 impl Agent {
     /// Stores solved cases, all or none. The field named `answer` holds each one's answer.
     ///
-    /// Kinds are inferred for new fields, and remembered. Rows from a file that were taught from a
-    /// file before are skipped, so exports may overlap. Repeats within a file stay.
+    /// Kinds are inferred for new fields, and remembered. Rows from a file that the task has
+    /// had before are skipped, so exports may overlap. Repeats within a file stay.
     ///
     /// # Errors
     /// There is no such field, a value does not fit its kind, or a table lacks a column.
@@ -64,33 +63,26 @@ impl Agent {
     pub async fn teach(&self, task: &str, cases: Problems, answer: &str) -> Result<Taught> {
         loop {
             let view = self.view(Needs::Precedents(task.into())).await?;
-            let (intake, mut draft, _, mut taught) =
-                self.prepare("teach", &view, task, &cases, answer).await?;
-            let (index, source) = (self.read_as(&view, task, &intake).await?, intake.clone());
-            let rows: Arc<[usize]> = compute(move || new_rows(&source, &index)).await.into();
-            (taught.taught, taught.skipped) = (rows.len(), taught.taught - rows.len());
+            let (intake, mut taught) = self.read_cases(&view, task, &cases, answer).await?;
+            let (index, source) =
+                (self.read_as(&view, task, intake.schema.clone().into()).await?, intake.clone());
+            let rows = Arc::new(compute(move || new_rows(&source, &index)).await);
+            taught.skipped = taught.taught - rows.len();
+            taught.taught = rows.len();
+
+            let files = intake.schema.files + u64::from(cases.file.is_some() && !rows.is_empty());
+            let mut draft = Draft::new(view.head);
+            draft.set_schema(&view, task, &Schema { files, ..intake.schema.clone() }).await?;
             for start in (0..rows.len()).step_by(WAVE) {
                 self.report("teaching", start, rows.len());
                 let (intake, rows, task) = (intake.clone(), rows.clone(), Text::from(task));
                 let work = move || {
-                    let case = |&row: &usize| {
-                        Entry::Episode(Episode {
-                            task: task.clone(),
-                            problem: intake.problem(row),
-                            asked: None,
-                            truth: Some(intake.answers[row].clone()),
-                        })
-                    };
-                    let chunks =
-                        rows[start..rows.len().min(start + WAVE)].par_chunks(CHUNK).enumerate();
-                    let blocks: Vec<_> = chunks
-                        .map(|(number, rows)| {
-                            draft
-                                .batch
-                                .encode(number * CHUNK, &rows.iter().map(case).collect::<Vec<_>>())
-                        })
-                        .collect();
-                    draft.batch.extend(blocks.into_iter().flatten());
+                    encode(
+                        &task,
+                        &intake,
+                        &rows[start..rows.len().min(start + WAVE)],
+                        &mut draft.batch,
+                    );
                     draft
                 };
                 draft = compute(work).await;
@@ -102,65 +94,48 @@ impl Agent {
         }
     }
 
-    /// Reads cases, and starts their commit with the version that they need, if any.
-    pub(super) async fn prepare(
+    /// Reads cases, and reports them as if all that have answers were new.
+    pub(super) async fn read_cases(
         &self,
-        verb: &str,
         view: &View,
         task: &str,
         cases: &Problems,
         answer: &str,
-    ) -> Result<(Arc<Intake>, Draft, Arc<Knowledge>, Taught)> {
-        if task.trim().is_empty() || cases.is_empty() {
-            return Err(Error::Input(if cases.is_empty() {
-                format!("there are no cases in {}", cases.name())
-            } else {
-                "a task needs a name".into()
-            }));
+    ) -> Result<(Arc<Intake>, Taught)> {
+        if task.trim().is_empty() {
+            return Err(Error::Input("a task needs a name".into()));
+        }
+        if cases.is_empty() {
+            return Err(Error::Input(format!("there are no cases in {}", cases.name())));
         }
         self.report("checking", 0, 0);
-        let mut intake = self.intake(view, task, cases.clone(), Some(answer)).await?;
-        let (mut draft, mut knowledge) = (Draft::new(view.head), view.in_force.knowledge.clone());
-        // A file always makes a version, so of two that overlap and arrive at once, one starts again.
-        if (cases.file.is_some() && verb == "teach")
-            || view.in_force.schemas.get(task).is_none_or(|schema| **schema != intake.schema)
-        {
-            let mut revision = draft.revise(view, format!("{verb} {task}"));
-            revision.version.schemas.insert(task.into(), intake.schema.to_term());
-            knowledge = draft.adopt(revision).await?;
-        }
+        let intake = self.intake(view, task, cases.clone(), Some(answer)).await?;
         let unsolved: Vec<usize> =
             (0..cases.len()).filter(|row| intake.answers[*row].is_null()).collect();
-        let blank = unsolved
-            .iter()
-            .filter(|row| !intake.problem(**row).children().iter().all(Term::is_null))
-            .count();
+        let has_fields = |row: &&usize| !intake.problem(**row).children().iter().all(Term::is_null);
+        let kind = |path: &Text| Some((path.clone(), intake.schema.fields.get(path)?.kind));
+        let mut created = self.created(view).await?;
+        created.tasks.extend((!view.in_force.has_task(task)).then(|| task.into()));
         let taught = Taught {
             taught: cases.len() - unsolved.len(),
             skipped: 0,
-            blank,
-            fields: intake
-                .paths
-                .iter()
-                .filter_map(|path| Some((path.clone(), intake.schema.fields.get(path)?.kind)))
-                .collect(),
-            answer_kind: intake
-                .schema
-                .answer
-                .as_ref()
-                .map_or(Kind::Category, |(_, field)| field.kind),
-            created: Created {
-                tasks: (!view.in_force.has_task(task)).then(|| task.into()).into_iter().collect(),
-                ..self.created(view).await?
-            },
-            warnings: std::mem::take(&mut intake.warnings),
+            blank: unsolved.iter().filter(has_fields).count(),
+            fields: intake.paths.iter().filter_map(kind).collect(),
+            answer_kind: intake.schema.answer_field().map_or(Kind::Category, |field| field.kind),
+            created,
+            warnings: intake.warnings.clone(),
         };
-        Ok((intake.into(), draft, knowledge, taught))
+        Ok((intake.into(), taught))
     }
 
-    /// The task's precedents, read by the kinds that new cases have given it.
-    pub(super) async fn read_as(&self, view: &View, task: &str, intake: &Intake) -> Result<Index> {
-        let (mut index, schema) = (view.precedents[task].clone(), Arc::new(intake.schema.clone()));
+    /// The task's precedents, read by kinds that may not be the ones in force.
+    pub(super) async fn read_as(
+        &self,
+        view: &View,
+        task: &str,
+        schema: Arc<Schema>,
+    ) -> Result<Index> {
+        let mut index = view.precedents[task].clone();
         if index.schema.layout != schema.layout {
             return self.reread(task, schema, view.head).await;
         }
@@ -169,9 +144,12 @@ impl Agent {
     }
 
     /// Commits precedents. If there are many it indexes them now, so that the next ask starts fast.
-    pub(super) async fn store_evidence(&self, draft: Draft, task: &str) -> Result<Option<u64>> {
+    pub(super) async fn store_evidence(&self, mut draft: Draft, task: &str) -> Result<Option<u64>> {
         self.report("saving", 0, 0);
         let many = draft.batch.len() >= CHUNK as u64;
+        if many {
+            draft.rebase(task, &self.view(Needs::Nothing).await?);
+        }
         let shift = self.commit(draft).await?;
         if many && shift.is_some() {
             self.report("indexing", 0, 0);
@@ -193,7 +171,19 @@ impl Agent {
     }
 }
 
-/// The rows that have an answer, less as many copies of each as the task has had from files.
+fn encode(task: &Text, intake: &Intake, rows: &[usize], batch: &mut Batch) {
+    let case = |&row: &usize| {
+        let (problem, truth) = (intake.problem(row), Some(intake.answers[row].clone()));
+        Entry::Episode(Episode { task: task.clone(), problem, asked: None, truth })
+    };
+    let chunk = |(number, rows): (usize, &[usize])| {
+        batch.encode(number * CHUNK, &rows.iter().map(case).collect::<Vec<_>>())
+    };
+    let blocks: Vec<_> = rows.par_chunks(CHUNK).enumerate().flat_map_iter(chunk).collect();
+    batch.extend(blocks);
+}
+
+/// The rows that have an answer, less as many copies of each as the task has already.
 fn new_rows(intake: &Intake, index: &Index) -> Vec<usize> {
     let rows =
         (0..intake.answers.len()).into_par_iter().filter(|row| !intake.answers[*row].is_null());
@@ -201,10 +191,8 @@ fn new_rows(intake: &Intake, index: &Index) -> Vec<usize> {
         return rows.collect();
     }
     let keyed = || {
-        rows.map(|row| {
-            (row, (intake.problem(row).fingerprint(), intake.answers[row].fingerprint()))
-        })
-        .collect::<Vec<_>>()
+        rows.map(|row| (row, (identity(&intake.problem(row)), identity(&intake.answers[row]))))
+            .collect::<Vec<_>>()
     };
     let (mut known, keyed) = rayon::join(|| index.cases(), keyed);
     let is_new = |(row, key)| {

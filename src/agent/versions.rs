@@ -59,10 +59,7 @@ impl InForce {
             .iter()
             .map(|(task, schema)| Some((task.clone(), Schema::from_term(schema)?.into())));
         let schemas = schemas.collect::<Option<_>>().ok_or_else(|| missing(position))?;
-        if let Some(earlier) = earlier.filter(|earlier| {
-            (&earlier.version.theories, &earlier.version.strategies)
-                == (&version.theories, &version.strategies)
-        }) {
+        if let Some(earlier) = earlier.filter(|earlier| version.has_theories_of(&earlier.version)) {
             return Ok(InForce { version, knowledge: earlier.knowledge.clone(), schemas });
         }
         let mut stored = Vec::new();
@@ -106,6 +103,8 @@ pub struct Draft {
     pub seen: Head,
     /// The position of the version that the entries from here on are made under.
     pub version: u64,
+    /// The version that it has, if any, with the one that it was made from.
+    adopted: Option<(Arc<InForce>, Version)>,
 }
 
 /// A version in the making, on top of the one in force.
@@ -122,6 +121,7 @@ impl Draft {
             batch: Batch::new(seen.position, jiff::Timestamp::now().as_second(), random()),
             seen,
             version: seen.version,
+            adopted: None,
         }
     }
 
@@ -174,11 +174,49 @@ impl Draft {
         replaced
     }
 
+    /// Makes a version in which a task has this schema, unless it has it already. Returns the
+    /// knowledge that is then in force.
+    pub async fn set_schema(
+        &mut self,
+        view: &View,
+        task: &str,
+        schema: &Schema,
+    ) -> Result<Arc<Knowledge>> {
+        if view.in_force.schemas.get(task).is_some_and(|known| **known == *schema) {
+            return Ok(view.in_force.knowledge.clone());
+        }
+        let mut revision = self.revise(view, format!("cases for {task}"));
+        revision.version.schemas.insert(task.into(), schema.to_term());
+        self.adopt(revision).await
+    }
+
+    /// Moves a version that only sets one task's schema on top of the one now in force, unless
+    /// something that the draft's entries rest on has changed. That spares long work from starting
+    /// again whenever another task is taught.
+    pub fn rebase(&mut self, task: &str, now: &View) {
+        let Some((base, own)) =
+            self.adopted.clone().filter(|_| now.head.version != self.seen.version)
+        else {
+            return;
+        };
+        let (then, latest) = (&base.version, &now.in_force.version);
+        let mut tasks = base.knowledge.declared.keys().map(Text::as_str).chain([task]);
+        if [&own, latest].iter().all(|version| version.has_theories_of(then))
+            && tasks.all(|task| latest.schemas.get(task) == then.schemas.get(task))
+        {
+            let mut version =
+                Version { parent: now.head.version, reason: own.reason, ..latest.clone() };
+            version.schemas.extend(own.schemas.into_iter().filter(|(name, _)| name == task));
+            self.batch.replace(self.version, Entry::Version(version));
+            self.seen.version = now.head.version;
+        }
+    }
+
     /// Checks that a revision compiles, and puts it in force for the rest of the commit.
     pub async fn adopt(&mut self, revision: Revision) -> Result<Arc<Knowledge>> {
         let Revision { version, theories, strategies, base } = revision;
-        let unchanged = (&version.theories, &version.strategies)
-            == (&base.version.theories, &base.version.strategies);
+        let unchanged = version.has_theories_of(&base.version);
+        self.adopted = Some((base.clone(), version.clone()));
         self.version = self.batch.push(Entry::Version(version));
         if unchanged {
             return Ok(base.knowledge.clone());
@@ -196,7 +234,7 @@ impl Agent {
         if draft.batch.len() == 0 {
             return Ok(Some(0));
         }
-        let version = Some(draft.version).filter(|version| *version != draft.seen.version);
+        let version = draft.adopted.map(|_| draft.version);
         let change = Change::Append { blocks: draft.batch.into_blocks(), version };
         Ok(
             match self

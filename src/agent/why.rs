@@ -12,12 +12,12 @@ use super::{Agent, Answer, Error, Explanation, FieldMatch, Ground, Reason, Resul
 use crate::memory::{Asked, Basis, Cited, EpisodeId, Outcome, Resolution};
 use crate::recall::{Index, Kind, leaves, members};
 use crate::reflect::{Attempt, Machines, Progress, World};
-use crate::solve::{Budget, Derivation, Instrument, Step};
+use crate::solve::{Budget, DEEPEST_STEP, Derivation, Instrument, Step};
 use crate::term::{Term, Text};
-use crate::theory::{Printer, field_read};
+use crate::theory::{Predicate, Printer, field_read};
 
 /// An explanation shows this many levels of rules, and this many siblings at each.
-const DEEPEST: usize = 12;
+const DEEPEST: usize = DEEPEST_STEP - 1;
 const WIDEST: usize = 50;
 
 /// Tracing takes steps of its own.
@@ -37,7 +37,7 @@ struct Context<'a> {
     world: Arc<World>,
     problem: &'a Term,
     asked: Arc<Asked>,
-    /// The last position that it could see.
+    /// The last position that it could see, with the rows before it in its own run.
     as_of: u64,
 }
 
@@ -134,8 +134,13 @@ impl Context<'_> {
         let mut reasons = match self.retrace(part).await {
             Ok(derivation) => self.methods(part, &derivation),
             Err(error) => vec![
-                Ground::Omitted { what: format!("the rules, which could not be traced: {error}") }
-                    .into(),
+                Ground::Omitted {
+                    what: format!(
+                        "the rules, since tracing them went past a limit ({})",
+                        error.to_string().split(';').next().unwrap_or_default()
+                    ),
+                }
+                .into(),
             ],
         };
         if let Basis::Impasse(resolution) = &part.outcome.basis {
@@ -198,20 +203,21 @@ impl Context<'_> {
 
     async fn impasse(&self, part: Part<'_>, resolution: &Resolution) -> Result<Reason> {
         let view = self.agent.view(Needs::Precedents(part.task.clone())).await?;
+        let then = self.world.precedents.get(part.task).map(|empty| empty.schema.clone());
+        let index = self.agent.read_as(&view, part.task, then.unwrap_or_default()).await?;
         let mut because = Vec::new();
         for &Cited { episode, distance } in &resolution.precedents {
             because.push(Reason::from(match self.agent.episode(episode).await {
                 Ok((precedent, _)) => {
-                    let index = &view.precedents[part.task];
                     let answer = index
-                        .heard(episode, self.as_of)
+                        .heard(episode, self.asked.snapshot.position)
                         .map(|(_, answer)| answer.clone())
                         .or(precedent.truth);
                     Ground::Precedent {
                         episode,
                         distance,
                         answer,
-                        fields: compare(index, part.problem, &precedent.problem, self.as_of),
+                        fields: compare(&index, part.problem, &precedent.problem, self.as_of),
                     }
                 }
                 Err(Error::NoEpisode(_)) => {
@@ -244,12 +250,17 @@ fn trees<'a>(
     let (mut found, mut left_out) = (Vec::new(), Vec::new());
     while let Some(step) = steps.next_if(|step| step.depth >= depth) {
         if step.depth > depth || depth >= DEEPEST || found.len() >= most {
-            left_out.push(step);
+            left_out.extend(Some(step).filter(|step| step.depth == depth));
         } else {
             found.push((step, reason(step, trees(steps, depth + 1, WIDEST))));
         }
     }
-    found.extend(left_out.first().copied().zip(omitted(left_out.len(), "steps")));
+    let rest = if depth >= DEEPEST {
+        Some(Ground::Omitted { what: "deeper steps".into() }.into())
+    } else {
+        omitted(left_out.len(), "steps")
+    };
+    found.extend(left_out.first().copied().zip(rest));
     found
 }
 
@@ -266,14 +277,21 @@ fn reason(step: &Step, mut below: Vec<(&Step, Reason)>) -> Reason {
         };
         return Reason { ground, because: below.into_iter().map(|(_, reason)| reason).collect() };
     }
-    let conditions = clause.body.iter().enumerate().filter(|(_, goal)| **goal != "!").map(|(index, goal)| {
-        let mut because: Vec<Reason> = below.extract_if(.., |(inner, _)| inner.serves == index).map(|(_, reason)| reason).collect();
-        // A call that one clause proved is told by that clause.
-        let direct = because.len() == 1 && matches!(&because[0].ground, Ground::Rule { head, .. } if goal.as_goal().is_some_and(|(name, _)| head.starts_with(name)));
+    let mut because = Vec::new();
+    for (index, goal) in clause.body.iter().enumerate().filter(|(_, goal)| **goal != "!") {
+        let used: Vec<(&Step, Reason)> =
+            below.extract_if(.., |(inner, _)| inner.serves == index).collect();
         let values = values(goal, step);
-        if direct && values.is_empty() { because.remove(0) } else { Reason { ground: Ground::Condition { condition: printer.show(goal), values }, because } }
-    });
-    let because = conditions.collect();
+        // A call that one clause proved is told by that clause.
+        let direct = matches!(&used[..], [(only, _)] if Predicate::of(goal) == Some(only.clause.predicate()));
+        let used = used.into_iter().map(|(_, reason)| reason);
+        if direct && values.is_empty() {
+            because.extend(used);
+        } else {
+            let ground = Ground::Condition { condition: printer.show(goal), values };
+            because.push(Reason { ground, because: used.collect() });
+        }
+    }
     Reason { ground: Ground::Rule { place, head, values: values(&clause.head, step) }, because }
 }
 

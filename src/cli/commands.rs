@@ -1,10 +1,9 @@
 //! Carries out one command.
 
 use std::path::Path;
-use std::sync::Arc;
 
 use massive_memory::input::{self, Options};
-use massive_memory::{Agent, Answer, EpisodeId, Problems, Recall, Record, Term, Text};
+use massive_memory::{Agent, Answer, EpisodeId, Problems, Recall, Term, Text};
 use serde::Serialize;
 use serde_json::json;
 
@@ -44,7 +43,7 @@ impl Session {
         match command {
             Command::Run(cases) => self.run(cases).await,
             Command::Teach { cases: Cases { task, file, answer, reading }, .. } => {
-                let cases = self.read(&file, reading, Some(&answer)).await?;
+                let cases = self.read(&file, &reading, Some(&answer)).await?;
                 let taught = output.during("teaching", agent.teach(&task, cases, &answer)).await?;
                 self.announce(&taught.created, &taught.warnings);
                 output.one(&taught, |taught| report::taught(&task, taught))
@@ -124,7 +123,7 @@ impl Session {
     }
 
     async fn run(&self, Cases { task, file, answer, reading }: Cases) -> Result {
-        let cases = self.read(&file, reading, Some(&answer)).await?;
+        let cases = self.read(&file, &reading, Some(&answer)).await?;
         let lived = self.output.during("living", self.agent.run(&task, cases, &answer)).await?;
         self.announce(&lived.taught.created, &lived.taught.warnings);
         if self.output.json {
@@ -186,63 +185,32 @@ impl Session {
         Question { task, problem, file, reading }: Question,
     ) -> Result<(String, Problems)> {
         if let Some(file) = file {
-            return Ok((task, self.read(&file, reading, None).await?));
+            return Ok((task, self.read(&file, &reading, None).await?));
         }
         let refuse = |why: String| {
-            Failure::Other(format!(
-                "{why}; a problem is a JSON object such as '{{\"age\": 40}}', or pairs such as age=40, or --file FILE"
-            ))
+            let forms = "a problem is a JSON object such as '{\"age\": 40}', or pairs such as age=40, or --file FILE";
+            Failure::Other(format!("{why}; {forms}"))
         };
-        let record = match &problem[..] {
+        let problems = match &problem[..] {
             [json] if json.trim_start().starts_with('{') => {
-                match Term::from_json(json, self.global.limits().nesting) {
-                    Ok(Term::Record(record)) => Arc::unwrap_or_clone(record),
-                    other => {
-                        return Err(refuse(format!(
-                            "the problem cannot be read: {}",
-                            other.err().map(|error| error.to_string()).unwrap_or_default()
-                        )));
-                    }
-                }
+                let read = Term::from_json(json, self.global.limits().nesting);
+                let read =
+                    read.map_err(|error| refuse(format!("the problem cannot be read: {error}")))?;
+                Problems::records(read.as_record().cloned())
             }
             pairs => {
-                let field = |pair: &String| match pair.split_once('=') {
-                    Some((name, value)) => Ok((
-                        name.into(),
-                        if value.is_empty() { Term::Null } else { self.value(value) },
-                    )),
-                    None => Err(refuse(format!("`{pair:.60}` is not a problem"))),
-                };
-                Record::new(pairs.iter().map(field).collect::<Result<_>>()?)
-                    .map_err(|name| Failure::Other(format!("the field `{name}` is given twice")))?
+                let cells = pairs.iter().map(|pair| {
+                    pair.split_once('=')
+                        .ok_or_else(|| refuse(format!("`{pair:.60}` is not a problem")))
+                });
+                input::row(&cells.collect::<Result<Vec<_>>>()?, &self.options(&reading, None))?
             }
         };
-        Ok((task, with_kinds(Problems::records([record]), &reading.kind)))
+        Ok((task, with_kinds(problems, &reading)))
     }
 
-    async fn read(&self, file: &Path, reading: Reading, answer: Option<&str>) -> Result<Problems> {
-        let Reading {
-            kind,
-            allow_missing,
-            encoding,
-            separator,
-            decimal,
-            dates,
-            sheet,
-            header_line,
-        } = reading;
-        let (file, expected_column, limits) =
-            (file.to_owned(), answer.map(String::from), self.global.limits());
-        let options = Options {
-            encoding,
-            separator,
-            decimal,
-            dates,
-            sheet,
-            header_line,
-            expected_column,
-            limits,
-        };
+    async fn read(&self, file: &Path, reading: &Reading, answer: Option<&str>) -> Result<Problems> {
+        let (file, options) = (file.to_owned(), self.options(reading, answer));
         let read = self
             .output
             .during("reading", tokio::task::spawn_blocking(move || input::read(file, &options)))
@@ -250,10 +218,25 @@ impl Session {
         let contents =
             read.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))?;
         self.output.notes("note", contents.notes.iter().take(10));
-        Ok(with_kinds(contents.problems, &kind).allow_missing(allow_missing))
+        Ok(with_kinds(contents.problems, reading).allow_missing(reading.allow_missing))
+    }
+
+    fn options(&self, reading: &Reading, answer: Option<&str>) -> Options {
+        let Reading { separator, decimal, dates, header_line, .. } = *reading;
+        let (encoding, sheet) = (reading.encoding.clone(), reading.sheet.clone());
+        Options {
+            encoding,
+            separator,
+            decimal,
+            dates,
+            sheet,
+            header_line,
+            expected_column: answer.map(String::from),
+            limits: self.global.limits(),
+        }
     }
 }
 
-fn with_kinds(problems: Problems, kinds: &[(String, massive_memory::Kind)]) -> Problems {
-    kinds.iter().fold(problems, |problems, (field, kind)| problems.kind(field, *kind))
+fn with_kinds(problems: Problems, reading: &Reading) -> Problems {
+    reading.kind.iter().fold(problems, |problems, (field, kind)| problems.kind(field, *kind))
 }

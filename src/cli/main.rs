@@ -31,7 +31,7 @@ fn main() -> ExitCode {
         .init();
 
     let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_time()
+        .enable_all()
         .build()
         .expect("a runtime can be started");
     let done = runtime.block_on(async {

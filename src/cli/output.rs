@@ -116,6 +116,7 @@ impl Output {
     }
 
     pub fn fail(&self, failure: &Failure) {
+        self.bar.finish_and_clear();
         self.notes("error", Some(failure).filter(|failure| !matches!(failure, Failure::Closed)));
     }
 }

@@ -1,5 +1,7 @@
 //! The prompt. A line is one of the commands, without `mma`, or else a goal.
 
+use std::io::IsTerminal;
+
 use clap::{CommandFactory, Parser};
 use rustyline::DefaultEditor;
 use rustyline::error::ReadlineError;
@@ -27,24 +29,36 @@ pub async fn run(session: &Session) -> Result {
     session
         .output
         .notes("mma", ["type a command or a goal; `help` lists the commands, and `quit` leaves"]);
+    let mut failed = 0;
     loop {
         let line = match editor.readline("mma> ") {
             Err(ReadlineError::Interrupted) => continue,
-            Err(ReadlineError::Eof) => return Ok(()),
+            Err(ReadlineError::Eof) => break,
             line => line.map_err(unreadable)?,
         };
         editor.add_history_entry(&line).map_err(unreadable)?;
         let done = match line.trim() {
             "" => continue,
-            "quit" | "exit" | "halt." => return Ok(()),
-            line => perform(session, line).await,
+            "quit" | "exit" | "halt." => break,
+            line => tokio::select! {
+                done = perform(session, line) => done,
+                Ok(()) = tokio::signal::ctrl_c() => Err(Failure::Other("interrupted".into())),
+            },
         };
         match done {
             Err(Failure::Closed) => return done,
-            Err(failure) => session.output.fail(&failure),
+            Err(failure) => {
+                session.output.fail(&failure);
+                failed += 1;
+            }
             Ok(()) => {}
         }
     }
+    // A script must be able to tell that part of it failed.
+    if failed > 0 && !std::io::stdin().is_terminal() {
+        return Err(Failure::Other(format!("{failed} of the lines failed")));
+    }
+    Ok(())
 }
 
 async fn perform(session: &Session, line: &str) -> Result {
@@ -57,10 +71,13 @@ async fn perform(session: &Session, line: &str) -> Result {
         return Ok(());
     }
     match Line::try_parse_from(
-        words(line).ok_or_else(|| Failure::Other("a quote is not closed".into()))?,
+        words(line).unwrap_or_else(|| line.split_whitespace().map(String::from).collect()),
     ) {
         Ok(Line { command }) => session.perform(command).await,
-        Err(usage) => Ok(usage.print()?),
+        Err(usage) if usage.use_stderr() => {
+            Err(Failure::Other(usage.to_string().trim_start_matches("error: ").trim_end().into()))
+        }
+        Err(help) => Ok(help.print()?),
     }
 }
 

@@ -55,28 +55,37 @@ pub fn read(name: &str, text: &str, options: &Options) -> Result<Contents> {
 }
 
 fn sniff(text: &str) -> u8 {
-    let lines: Vec<&str> = text
-        .split(['\n', '\r'])
-        .filter(|line| !line.trim().is_empty())
-        .take(SAMPLE_LINES)
-        .collect();
-    // A separator is in the header, which is near the top, and so in more lines than one of data could be.
-    let count =
-        |separator: u8| lines.iter().filter(|line| line.as_bytes().contains(&separator)).count();
-    let commonest =
-        SEPARATORS.into_iter().rev().max_by_key(|separator| count(*separator)).unwrap_or(b',');
-    let sniffed = Sniffer::new()
-        .quote(Quote::Some(b'"'))
-        .sniff_bytes(lines.join("\n").as_bytes())
-        .map(|found| found.dialect.delimiter);
-    match sniffed
-        .ok()
-        .filter(|sniffed| SEPARATORS.contains(sniffed) && count(*sniffed) == count(commonest))
-    {
-        Some(sniffed) => sniffed,
-        None if count(commonest) * 2 > lines.len() => commonest,
-        None => b',',
-    }
+    let lines = text.split(['\n', '\r']).filter(|line| !line.trim().is_empty());
+    let lines: Vec<&str> = lines.take(SAMPLE_LINES).collect();
+    let count = |line: &str, mark: u8| line.bytes().filter(|byte| *byte == mark).count();
+    // Commas are also in text and in numbers, so another mark that is regular from the header on
+    // wins. One that starts below a line which commas part alike is within the cells.
+    let regular = |mark: &u8| {
+        let Some(first) = lines.iter().position(|line| count(line, *mark) > 0) else {
+            return false;
+        };
+        let below_header = first > 0
+            && count(lines[first - 1], b',') > 0
+            && count(lines[first - 1], b',') == count(lines[first], b',');
+        let same = |line: &&str| count(line, *mark) == count(lines[first], *mark);
+        first * 2 < lines.len()
+            && !below_header
+            && lines[first..].iter().all(same)
+            && !lines[first].contains("\",")
+    };
+    let plausible = |mark: &u8| {
+        SEPARATORS.contains(mark)
+            && lines.iter().filter(|line| count(line, *mark) > 0).count() * 2 > lines.len()
+    };
+    let sniffed = || {
+        Sniffer::new()
+            .quote(Quote::Some(b'"'))
+            .sniff_bytes(lines.join("\n").as_bytes())
+            .ok()
+            .map(|found| found.dialect.delimiter)
+    };
+    let found = [b'\t', b';'].into_iter().find(regular).or_else(|| sniffed().filter(plausible));
+    found.or_else(|| SEPARATORS.into_iter().find(plausible)).unwrap_or(b',')
 }
 
 fn line_ends(text: &str) -> u32 {

@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use unicode_normalization::UnicodeNormalization;
 
 use super::formats::{self, Habit};
-use super::{Contents, Options, numbers, refuse};
+use super::{Contents, Options, numbers, refuse, totals};
 use crate::{Column, Error, Problems, Result, Text};
 
 /// The header is looked for among this many rows.
@@ -30,6 +30,12 @@ impl Row {
 
     fn is_blank(&self) -> bool {
         self.texts().all(str::is_empty)
+    }
+
+    fn numbers(&self) -> usize {
+        self.texts()
+            .filter(|cell| numbers::READINGS.iter().any(|read| read(cell).is_some()))
+            .count()
     }
 
     fn filled(&self) -> usize {
@@ -76,6 +82,10 @@ pub fn read(
     fill(&mut batch)?;
     let top =
         header(&batch, options).ok_or_else(|| Error::Input(format!("{name} has no header row")))?;
+    if top > 0 && options.header_line.is_none() && batch[top].numbers() == batch[top].filled() {
+        let why = "this row is only numbers, so it may not be the header; pass --header-line or --separator";
+        return Err(refuse(name, batch[top].line, why));
+    }
     let mut grid = Grid::new(name, &batch[top])?;
     grid.notes.extend((top > 0).then(|| {
         format!(
@@ -110,12 +120,24 @@ fn header(rows: &[Row], options: &Options) -> Option<usize> {
         row.filled() < usual && row.texts().next().is_some_and(|cell| cell.starts_with("# "))
     };
     let wide = |row: &Row| row.filled() * 2 > usual && !is_remark(row);
-    let named = sample
-        .iter()
-        .position(|row| wide(row) && row.texts().any(|cell| is_expected(cell, options)));
-    let first = sample.iter().position(wide)?;
-    // The name may also be a value further down, so it only counts below a row that falls short.
-    Some(named.filter(|named| sample[first].filled() < sample[*named].filled()).unwrap_or(first))
+    let mut candidates = sample.iter().enumerate().filter(|(_, row)| wide(row));
+    let (first, top) = candidates.next()?;
+    let is_named = |row: &Row| row.texts().any(|cell| is_expected(cell, options));
+    if is_named(top) {
+        return Some(first);
+    }
+    // A title may have several cells. It then falls short of the header, or stands apart above it.
+    let mut later = candidates.clone();
+    let named = candidates.find(|(_, row)| is_named(row)).filter(|(_, row)| {
+        top.filled() < row.filled() || row.line > top.line + 1 && row.numbers() == 0
+    });
+    let next = later.next().filter(|(_, row)| {
+        row.numbers() == 0 && row.filled() >= usual && later.any(|(_, data)| data.numbers() > 0)
+    });
+    let ends_early = top.texts().skip(top.filled()).all(str::is_empty);
+    let next = next
+        .filter(|(_, row)| row.line > top.line + 1 || (top.filled() < row.filled() && ends_early));
+    Some(named.or(next).map_or(first, |(number, _)| number))
 }
 
 struct Grid<'a> {
@@ -126,8 +148,6 @@ struct Grid<'a> {
     /// The header's width, up to its last name.
     width: usize,
     lines: Vec<u32>,
-    /// A row of totals, which is left out if it turns out to be the last.
-    totals: Option<Row>,
     /// The rows of bare separators since the last row of data. Within the data each is
     /// a problem with no fields, which keeps answers in step with rows. After it they are padding.
     blanks: Vec<Row>,
@@ -160,7 +180,6 @@ impl<'a> Grid<'a> {
             columns: vec![Default::default(); width],
             width,
             lines: Vec::new(),
-            totals: None,
             blanks: Vec::new(),
             notes: Vec::new(),
         })
@@ -173,13 +192,17 @@ impl<'a> Grid<'a> {
                 self.blanks.extend((row.cells.len() >= self.width).then(|| row.clone()));
                 continue;
             }
-            kept.extend(self.totals.take().map(Cow::Owned));
             if row.cells.len() < self.width
                 || (self.width..row.cells.len()).any(|extra| !row.cells[extra].trim().is_empty())
             {
                 let (count, width, line) = (row.cells.len(), self.width, self.header.line);
+                let hint = if self.lines.len() + kept.len() == 0 {
+                    "; if that is not the header, pass --header-line"
+                } else {
+                    ""
+                };
                 let why = format!(
-                    "this row has {count} cell{}, and the header on line {line} names {width} columns",
+                    "this row has {count} cell{}, and the header on line {line} names {width} columns{hint}",
                     if count == 1 { "" } else { "s" }
                 );
                 return Err(refuse(self.name, row.line, why));
@@ -191,8 +214,6 @@ impl<'a> Grid<'a> {
                     "{}: passed over line {}, which repeats the header",
                     self.name, row.line
                 ));
-            } else if self.sums_up(row, &kept) {
-                self.totals = Some(row.clone());
             } else {
                 kept.extend(self.blanks.drain(..).map(Cow::Owned).chain([Cow::Borrowed(row)]));
             }
@@ -208,29 +229,7 @@ impl<'a> Grid<'a> {
         Ok(())
     }
 
-    /// Whether a row is labelled as totals, as no row before it was, and has nothing else but numbers.
-    fn sums_up(&self, row: &Row, recent: &[Cow<Row>]) -> bool {
-        let mut cells = row.texts().enumerate().filter(|(_, cell)| !cell.is_empty());
-        let is_label = |cell: &str| {
-            ["total", "totals", "grand total", "sum"]
-                .iter()
-                .any(|label| label.eq_ignore_ascii_case(cell.trim_end_matches(':')))
-        };
-        let seen = |number: usize, cell| {
-            self.columns[number].0.contains(cell)
-                || recent.iter().any(|other| trimmed(&other.cells[number]) == cell)
-        };
-        let labelled =
-            cells.next().is_some_and(|(number, cell)| is_label(cell) && !seen(number, cell));
-        let numeric =
-            |(_, cell): (usize, &str)| numbers::READINGS.iter().any(|read| read(cell).is_some());
-        labelled && self.lines.len() + recent.len() > 1 && row.filled() > 1 && cells.all(numeric)
-    }
-
     fn finish(mut self, habit: Habit, options: &Options) -> Result<Contents> {
-        self.notes.extend(self.totals.map(|totals| {
-            format!("{}: passed over line {}, which holds totals", self.name, totals.line)
-        }));
         let mut columns = Vec::new();
         for (number, ((cells, rows), name)) in
             self.columns.into_iter().zip(self.header.texts()).enumerate()
@@ -258,9 +257,12 @@ impl<'a> Grid<'a> {
                 rows,
             });
         }
-        formats::read(&mut columns, habit, options, |row| {
-            format!("{}, line {}", self.name, self.lines[row])
-        });
+        let place = |row| format!("{}, line {}", self.name, self.lines[row]);
+        if totals::take(&mut columns) {
+            self.notes
+                .push(format!("{}: passed over this row of totals", place(self.lines.len() - 1)));
+        }
+        self.notes.extend(formats::read(&mut columns, habit, options, place));
         Ok(Contents {
             problems: Problems::table(columns).in_file(self.name, self.lines),
             notes: self.notes,

@@ -9,6 +9,7 @@ mod formats;
 mod grid;
 mod json;
 mod numbers;
+mod totals;
 mod workbook;
 
 use std::borrow::Cow;
@@ -20,7 +21,7 @@ use encoding_rs::{Encoding, UTF_8};
 pub use dates::DateOrder;
 pub use numbers::Decimal;
 
-use crate::{Error, Limits, Problems, Result, Theory};
+use crate::{Column, Error, Limits, Problems, Result, Theory};
 
 /// What a file does not say about itself. The defaults suit most files.
 #[derive(Clone, Debug, Default)]
@@ -79,6 +80,27 @@ pub fn parse(name: &str, bytes: &[u8], options: &Options) -> Result<Contents> {
     }
 }
 
+/// Reads one problem from names and cells, as a row of a table is read. It may lack any field.
+///
+/// # Errors
+/// A name is given twice.
+pub fn row(cells: &[(&str, &str)], options: &Options) -> Result<Problems> {
+    let mut columns: Vec<Column> = Vec::new();
+    for (name, cell) in cells {
+        if columns.iter().any(|column| column.name == name) {
+            return Err(Error::Input(format!("the field `{name}` is given twice")));
+        }
+        columns.push(Column {
+            name: (*name).into(),
+            cells: vec![cell.trim().into()],
+            values: Ok(Vec::new()),
+            rows: vec![0],
+        });
+    }
+    formats::read(&mut columns, formats::Habit::MostlyPoints, options, |_| "the problem".into());
+    Ok(Problems::table(columns).allow_missing(true))
+}
+
 /// Reads a theory file. This blocks.
 ///
 /// # Errors
@@ -110,6 +132,11 @@ fn decode<'a>(name: &str, bytes: &'a [u8], label: Option<&str>) -> Result<Cow<'a
     };
     let (text, encoding, malformed) = label.map_or(Ok(UTF_8), named)?.decode(bytes);
     let line = |at: usize| text[..at].matches('\n').count() + 1;
+    let likely = if text.contains('\0') {
+        "utf-16le"
+    } else {
+        "windows-1252 (Excel's plain CSV in the West)"
+    };
     match text.find(if malformed { char::REPLACEMENT_CHARACTER } else { '\0' }) {
         None => Ok(text),
         Some(at) if !malformed => Err(refuse(
@@ -121,7 +148,7 @@ fn decode<'a>(name: &str, bytes: &'a [u8], label: Option<&str>) -> Result<Cow<'a
             name,
             line(at),
             format_args!(
-                "this is not {} text; save the file as UTF-8, or name its encoding, as in --encoding windows-1252 (Excel's plain CSV in western Europe and the Americas)",
+                "this is not {} text; save the file as UTF-8, or name its encoding, as in --encoding {likely}",
                 encoding.name()
             ),
         )),

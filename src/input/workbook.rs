@@ -2,7 +2,7 @@
 
 use std::io::Cursor;
 
-use calamine::{Data, Range, Reader, SheetVisible};
+use calamine::{Data, Dimensions, Range, Reader, SheetVisible, Sheets};
 
 use super::formats::Habit;
 use super::grid::{self, Row};
@@ -26,7 +26,13 @@ pub fn read(name: &str, bytes: &[u8], options: &Options) -> Result<Contents> {
         book.sheets_metadata().iter().filter(wanted).map(|sheet| sheet.name.clone()).collect();
     let mut sheets = Vec::new();
     for sheet in names {
-        sheets.push((book.worksheet_range(&sheet).map_err(unreadable)?, sheet));
+        let mut cells = book.worksheet_range(&sheet).map_err(unreadable)?;
+        if let Sheets::Xlsx(book) = &mut book {
+            let merged =
+                book.merge_cells_by_sheet_name(&sheet).map_err(|error| unreadable(error.into()))?;
+            merged.into_iter().for_each(|region| fill_down(&mut cells, region));
+        }
+        sheets.push((cells, sheet));
     }
 
     // A sheet of notes has no table, or lacks the column that is expected.
@@ -68,6 +74,15 @@ pub fn read(name: &str, bytes: &[u8], options: &Options) -> Result<Contents> {
     let mut contents = grid::read(name, next, Habit::MostlyPoints, options)?;
     contents.notes.extend((sheets.len() > 1).then(|| format!("{name}: read the sheet `{sheet}`")));
     Ok(contents)
+}
+
+/// Cells that are merged down a column all hold the value that is shown.
+fn fill_down(cells: &mut Range<Data>, Dimensions { start, end }: Dimensions) {
+    if let (Some(value), Some((last, _)), true) =
+        (cells.get_value(start).cloned(), cells.end(), start.1 == end.1)
+    {
+        (start.0..=end.0.min(last)).for_each(|row| cells.set_value((row, start.1), value.clone()));
+    }
 }
 
 /// A cell as text that can only be read one way.

@@ -52,12 +52,7 @@ impl Block {
             .into_iter()
             .map(|(id, entry)| if unwanted(id, &entry) { Entry::Removed } else { entry })
             .collect();
-        let header = Header {
-            tag: id.moved(|_| 0).0 as u32,
-            time,
-            seen: self.first - 1,
-            assumed: self.first,
-        };
+        let header = Header { tag: id.tag(), time, seen: self.first - 1, assumed: self.first };
         Ok(Some(encode(header, &kept)))
     }
 }
@@ -108,6 +103,14 @@ impl Batch {
     pub fn push(&mut self, entry: Entry) -> u64 {
         self.extend(self.encode(0, &[entry]));
         self.header.assumed - 1
+    }
+
+    /// Puts another entry in place of one that was pushed. It must refer to nothing in this batch.
+    pub fn replace(&mut self, position: u64, entry: Entry) {
+        let block =
+            self.blocks.iter_mut().find(|block| (block.first, block.count) == (position, 1));
+        *block.expect("the entry was pushed") =
+            encode(Header { seen: u64::MAX, assumed: position, ..self.header }, &[entry]);
     }
 
     /// Encodes entries that will start `ahead` after the next one. Threads can do this side by side.

@@ -28,7 +28,11 @@ impl EpisodeId {
     }
 
     pub(crate) fn moved(self, position: impl FnOnce(u64) -> u64) -> EpisodeId {
-        EpisodeId::new(position(self.position()), (self.0 % (1 << Self::TAG_BITS)) as u32)
+        EpisodeId::new(position(self.position()), self.tag())
+    }
+
+    pub(crate) fn tag(self) -> u32 {
+        (self.0 % (1 << Self::TAG_BITS)) as u32
     }
 }
 

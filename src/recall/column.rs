@@ -16,7 +16,7 @@ use crate::term::{Term, Text};
 pub const NONE: u16 = u16::MAX;
 
 /// The symbols met first, which tend to be the common ones, have a byte each. The rest share.
-const OWN_BYTES: u16 = 192;
+pub const OWN_BYTES: u8 = 192;
 
 pub type Symbols = IndexSet<Term, RandomState>;
 
@@ -115,8 +115,8 @@ impl Values {
         match self {
             _ if code == NONE => ABSENT,
             Values::Numbers { values, scale, .. } => scale.byte(values[usize::from(code)]),
-            Values::Symbols { .. } if code < OWN_BYTES => code as u8,
-            Values::Symbols { .. } => (OWN_BYTES + code % (u16::from(ABSENT) - OWN_BYTES)) as u8,
+            Values::Symbols { .. } if code < OWN_BYTES.into() => code as u8,
+            Values::Symbols { .. } => OWN_BYTES + (code % u16::from(ABSENT - OWN_BYTES)) as u8,
         }
     }
 }

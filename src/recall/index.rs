@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-use super::kinds::Schema;
+use super::kinds::identity;
+use super::schema::Schema;
 use super::segment::{Origin, Row, Segment};
 use crate::memory::EpisodeId;
 use crate::term::Term;
@@ -54,6 +55,10 @@ impl Index {
     /// The segments, newest first.
     pub(super) fn segments(&self) -> impl Iterator<Item = &Segment> {
         std::iter::once(&self.tail).chain(self.sealed.iter().rev()).map(|segment| &**segment)
+    }
+
+    pub fn len(&self) -> usize {
+        self.segments().map(Segment::len).sum()
     }
 
     pub fn is_empty(&self) -> bool {
@@ -108,7 +113,7 @@ impl Index {
         let mut fingerprint = None;
         self.segments().filter(|segment| !segment.corrected.is_empty()).find_map(|segment| {
             let row =
-                segment.corrected.get(fingerprint.get_or_insert_with(|| problem.fingerprint()))?;
+                segment.corrected.get(fingerprint.get_or_insert_with(|| identity(problem)))?;
             let row = &segment.rows[usize::from(*row)];
             Some((row.episode, segment.answer(row)))
         })
@@ -131,11 +136,11 @@ impl Index {
             && self.heard(row.episode, as_of).is_none_or(|(since, _)| since == row.since)
     }
 
-    /// How often each case came from a file, by the fingerprints of its problem and its answer.
+    /// How often each case was taught or lived, by the identities of its problem and its answer.
     pub fn cases(&self) -> HashMap<(u64, u64), u32> {
         let mut counts = HashMap::default();
         for segment in self.segments() {
-            let answers: Vec<u64> = segment.answers.iter().map(Term::fingerprint).collect();
+            let answers: Vec<u64> = segment.answers.iter().map(identity).collect();
             for row in segment.rows.iter().filter(|row| row.origin != Origin::Feedback) {
                 *counts.entry((row.problem, answers[usize::from(row.answer)])).or_default() += 1;
             }

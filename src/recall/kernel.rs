@@ -90,13 +90,12 @@ impl Cost {
                     (from.saturating_sub(high) | low.saturating_sub(to)).min(reach)
                 });
                 let mut wide = [0_u16; LANES];
-                for lane in 0..LANES {
-                    wide[lane] =
-                        (u16::from(steps.0[lane]).wrapping_mul(slope) >> 7).min(cap.into());
+                for (wide, steps) in wide.iter_mut().zip(&steps.0) {
+                    *wide = (u16::from(*steps).wrapping_mul(slope) >> 7).min(cap.into());
                 }
                 let mut narrow = steps;
-                for lane in 0..LANES {
-                    narrow.0[lane] = wide[lane] as u8;
+                for (narrow, wide) in narrow.0.iter_mut().zip(&wide) {
+                    *narrow = *wide as u8;
                 }
                 narrow
             }

@@ -1,6 +1,5 @@
 //! The kinds of field, and how each reads a value so that every spelling of it agrees.
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
@@ -41,7 +40,7 @@ const NAMES: [(Kind, &str); 5] = [
 impl Kind {
     /// Whether a text is how exports write a missing number or date, such as `NA`.
     pub fn stands_for_nothing(text: &str) -> bool {
-        ["na", "n/a", "#n/a", "nan", "nat", "null", "?"]
+        ["na", "n/a", "#n/a", "nan", "nat", "null", "?", "-", "–"]
             .iter()
             .any(|marker| marker.eq_ignore_ascii_case(text))
     }
@@ -70,39 +69,73 @@ impl FromStr for Kind {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Field {
     pub kind: Kind,
-    /// Values are text even where they look like numbers, as in a column of postal codes.
-    pub verbatim: bool,
-    /// How many values the kind was inferred from, up to [`Field::SETTLED`].
+    /// Some of its values are digits that look like codes. As a category or an identifier, all its
+    /// values are then text. As a number, which only a user can make it, it accepts such digits.
+    pub codes: bool,
+    /// How many values the kind was inferred from, up to [`Field::SETTLED`], or [`Field::CHOSEN`].
     pub evidence: u32,
     /// A table must have this column.
     pub relied_on: bool,
 }
 
+/// A value is not of its field's kind.
+#[derive(Clone, Copy, Debug)]
+pub struct Misfit(pub Kind);
+
+/// A value in its one spelling, or `None` if it has that already.
+pub type Respelled = Result<Option<Term>, Misfit>;
+
 impl Field {
     /// A kind that rests on fewer values than this is inferred again when more are taught.
     pub const SETTLED: u32 = 20;
+    /// The evidence for a kind that the user set.
+    pub const CHOSEN: u32 = u32::MAX;
 
     pub fn is_settled(self) -> bool {
         self.evidence >= Field::SETTLED
     }
 
-    /// Whether two fields give the same columns.
-    pub fn reads_like(self, other: Field) -> bool {
-        (self.kind, self.verbatim) == (other.kind, other.verbatim)
+    /// Whether values are text even where they look like numbers.
+    pub fn is_verbatim(self) -> bool {
+        self.kind == Kind::Text || (self.codes && self.kind != Kind::Number)
     }
 
-    /// The value in its one spelling, or `None` if it has that already.
-    ///
-    /// # Errors
-    /// The value is not of this kind.
-    pub fn respell(self, value: &Term) -> Result<Option<Term>, ()> {
+    /// Whether two fields give the same columns.
+    pub fn reads_like(self, other: Field) -> bool {
+        (self.kind, self.is_verbatim()) == (other.kind, other.is_verbatim())
+    }
+
+    /// Reads a problem's value. Spreadsheets and data frames write `true` as `TRUE` and `True`.
+    pub fn respell(self, value: &Term) -> Respelled {
+        match value
+            .as_str()
+            .filter(|_| self.kind == Kind::Category)
+            .and_then(|text| truth(text.trim()))
+        {
+            Some(truth) => Ok(Some(truth).filter(|truth| truth != value)),
+            None => self.respell_exactly(value),
+        }
+    }
+
+    /// Reads an answer, whose case is kept. Until its kind is settled, any answer is allowed.
+    pub fn respell_answer(self, answer: &Term) -> Respelled {
+        let as_category = || Field { kind: Kind::Category, ..self }.respell_exactly(answer);
+        self.respell_exactly(answer)
+            .or_else(|misfit| if self.is_settled() { Err(misfit) } else { as_category() })
+    }
+
+    fn respell_exactly(self, value: &Term) -> Respelled {
+        let misfit = Misfit(self.kind);
         let Term::Text(text) = value else {
-            return match (self.kind, value.as_f64()) {
-                (Kind::Number, None) | (Kind::Date, _) => Err(()),
-                (_, Some(_)) if self.verbatim => Ok(Some(value.to_string().as_str().into())),
-                (_, Some(number)) if matches!(value, Term::Float(_)) => {
-                    Ok(Some(Term::number(number)).filter(|whole| whole != value))
+            return match (self.kind, value) {
+                (Kind::Date, _) => Err(misfit),
+                (_, Term::Int(_) | Term::Float(_)) if self.is_verbatim() => {
+                    Ok(Some(value.to_string().as_str().into()))
                 }
+                (_, Term::Float(number)) => {
+                    Ok(Some(Term::number(*number)).filter(|whole| whole != value))
+                }
+                (Kind::Number, other) if other.as_f64().is_none() => Err(misfit),
                 _ => Ok(None),
             };
         };
@@ -110,26 +143,38 @@ impl Field {
         match self.kind {
             _ if trimmed.is_empty() => Ok(Some(Term::Null)),
             Kind::Number | Kind::Date if Kind::stands_for_nothing(trimmed) => Ok(Some(Term::Null)),
-            Kind::Number => trimmed
-                .parse()
-                .ok()
-                .filter(|number: &f64| number.is_finite())
-                .map(|number| Some(Term::number(number)))
-                .ok_or(()),
-            Kind::Date => {
-                date(trimmed).map(|(iso, _)| (iso != *text).then_some(Term::Text(iso))).ok_or(())
-            }
-            _ if !self.verbatim
-                && let Some(number) = plain_number(trimmed) =>
-            {
-                Ok(Some(number))
-            }
+            Kind::Number if is_code(trimmed) && !self.codes => Err(misfit),
+            Kind::Number => match trimmed.parse::<f64>() {
+                Ok(number) if number.is_finite() => Ok(Some(Term::number(number))),
+                _ => Err(misfit),
+            },
+            Kind::Date => date(trimmed)
+                .map(|(iso, _)| (iso != *text).then_some(Term::Text(iso)))
+                .ok_or(misfit),
             _ => {
-                Ok(composed(trimmed)
+                let number = if self.is_verbatim() { None } else { label_number(trimmed) };
+                Ok(number
+                    .or_else(|| composed(trimmed))
                     .or_else(|| (trimmed.len() < text.len()).then(|| trimmed.into())))
             }
         }
     }
+}
+
+fn truth(text: &str) -> Option<Term> {
+    ["true", "false"].into_iter().find(|truth| truth.eq_ignore_ascii_case(text)).map(Term::from)
+}
+
+/// The number that a category's label is. `4930.0` is one, but `1.10` may differ from `1.1`.
+fn label_number(text: &str) -> Option<Term> {
+    plain_number(text).filter(|number| matches!(number, Term::Int(_)) || !text.ends_with('0'))
+}
+
+/// A hash that is the same for the same problem under any kinds, known or not yet known.
+pub fn identity(problem: &Term) -> u64 {
+    problem.fingerprint(|text| {
+        label_number(text).or_else(|| truth(text).filter(|truth| *truth != text))
+    })
 }
 
 /// The text with its accents joined to their letters and with plain spaces, if it was otherwise.
@@ -174,110 +219,4 @@ pub fn date(text: &str) -> Option<(Text, f64)> {
         iso.into(),
         moment.duration_since(jiff::civil::date(1970, 1, 1).into()).as_secs_f64() / 86_400.0,
     ))
-}
-
-/// How a task reads its problems and its answers.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Schema {
-    /// By path: nested names are joined with dots.
-    pub fields: BTreeMap<Text, Field>,
-    /// The column that answers were last taught from, and how they are read.
-    pub answer: Option<(Text, Field)>,
-    /// Goes up when stored precedents have to be read another way.
-    pub layout: u64,
-}
-
-impl Schema {
-    /// The form that a version keeps: `schema(Layout, Answer, Fields)`, the last two being lists of
-    /// `field(Path, Kind, Verbatim, Evidence, ReliedOn)`.
-    pub fn to_term(&self) -> Term {
-        let field = |(path, field): (&Text, &Field)| {
-            let kind = NAMES[field.kind as usize].1.into();
-            Term::apply(
-                "field",
-                [
-                    Term::Text(path.clone()),
-                    kind,
-                    field.verbatim.into(),
-                    Term::Int(field.evidence.into()),
-                    field.relied_on.into(),
-                ],
-            )
-        };
-        let answer = self.answer.iter().map(|(column, answer)| field((column, answer))).collect();
-        Term::apply(
-            "schema",
-            [Term::Int(self.layout as i64), answer, self.fields.iter().map(field).collect()],
-        )
-    }
-
-    pub fn from_term(term: &Term) -> Option<Schema> {
-        let field = |term: &Term| {
-            let [Term::Text(path), Term::Text(kind), verbatim, Term::Int(evidence), relied_on] =
-                term.children()
-            else {
-                return None;
-            };
-            let field = Field {
-                kind: kind.parse().ok()?,
-                verbatim: *verbatim == "true",
-                evidence: *evidence as u32,
-                relied_on: *relied_on == "true",
-            };
-            Some((path.clone(), field))
-        };
-        let [Term::Int(layout), answer, fields] = term.children() else { return None };
-        let fields = fields.children().iter().map(field).collect::<Option<_>>()?;
-        Some(Schema {
-            fields,
-            answer: answer.children().first().and_then(field),
-            layout: *layout as u64,
-        })
-    }
-
-    /// How answers are read. Until their kind is settled, any answer is allowed.
-    pub fn answer_field(&self) -> Option<Field> {
-        self.answer.as_ref().map(|(_, field)| {
-            if field.is_settled() { *field } else { Field { kind: Kind::Category, ..*field } }
-        })
-    }
-
-    /// Respells an answer, or gives the kind that it is not of.
-    pub fn conform_answer(&self, answer: &mut Term) -> Result<(), Kind> {
-        let Some(field) = self.answer_field().filter(|_| !answer.is_null()) else { return Ok(()) };
-        field
-            .respell(answer)
-            .map_err(|()| field.kind)?
-            .into_iter()
-            .for_each(|respelled| *answer = respelled);
-        Ok(())
-    }
-
-    /// Respells every value under `path` by its field's kind.
-    ///
-    /// # Errors
-    /// The path, kind and value of the first that does not fit.
-    pub fn conform(&self, path: &str, value: &mut Term) -> Result<(), (Text, Kind, Term)> {
-        match value {
-            Term::Null => {}
-            Term::List(items) => std::sync::Arc::make_mut(items)
-                .iter_mut()
-                .try_for_each(|item| self.conform(path, item))?,
-            Term::Record(record) => {
-                for (name, inner) in std::sync::Arc::make_mut(record).fields_mut() {
-                    self.conform(&super::leaves::join(path, name), inner)?;
-                }
-            }
-            _ => {
-                let respelled = match self.fields.get(path) {
-                    Some(field) => field
-                        .respell(value)
-                        .map_err(|()| (path.into(), field.kind, value.clone()))?,
-                    None => value.as_str().and_then(composed),
-                };
-                respelled.into_iter().for_each(|respelled| *value = respelled);
-            }
-        }
-        Ok(())
-    }
 }

@@ -12,7 +12,7 @@
 
 use std::cmp::Reverse;
 
-use super::column::{Column, NONE, Values};
+use super::column::{Column, NONE, OWN_BYTES, Values};
 use super::distance::{Distance, Mean, ONE, between_numbers, between_sets};
 use super::kernel::{ABSENT, Charge, Cost, LANES, Lanes};
 use super::kinds::Kind;
@@ -128,16 +128,19 @@ impl<'a> Plan<'a> {
     pub fn score(&self, row: usize) -> Mean {
         let (mut sum, mut both, mut extra) = (0, 0, 0);
         for (column, test) in &self.tests {
-            let code = column.codes[row];
-            if code == NONE {
+            // The bytes are in the cache, and the codes are not.
+            let (byte, code) = (column.bytes[row / LANES].0[row % LANES], || column.codes[row]);
+            if byte == ABSENT {
                 continue;
             }
             sum += match test {
                 Test::Number { value, half_range, values, .. } => {
-                    between_numbers(*value, values[usize::from(code)], *half_range)
+                    between_numbers(*value, values[usize::from(code())], *half_range)
                 }
-                Test::Symbol(own, _) => u64::from(*own != code) * ONE,
-                Test::Members(differences, _) => differences[usize::from(code)],
+                Test::Symbol(own, own_byte) => {
+                    u64::from(*own_byte != byte || (byte >= OWN_BYTES && *own != code())) * ONE
+                }
+                Test::Members(differences, _) => differences[usize::from(code())],
                 Test::Extra => {
                     extra += 1;
                     continue;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::Bytes;
 
 use super::column::{Column, NONE, Symbols, Values};
-use super::kinds::Schema;
+use super::schema::Schema;
 use super::segment::{Origin, Row, SEGMENT_ROWS, Segment};
 use crate::memory::EpisodeId;
 use crate::memory::codec::{self, Terms};

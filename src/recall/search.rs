@@ -204,16 +204,17 @@ impl<'a> Search<'a> {
                 return;
             }
             totals.survivors(most, survivors);
+            survivors.retain(|&(_, row)| {
+                let row = usize::from(row);
+                row < rows.len() && scored[row / LANES] >> (row % LANES) & 1 == 0
+            });
+            if segment.newest > self.as_of {
+                survivors.retain(|&(_, row)| rows[usize::from(row)].since <= self.as_of);
+            }
             survivors.retain(|&(total, row)| {
-                let (row, fresh) = (
-                    rows.get(usize::from(row)),
-                    scored[usize::from(row) / LANES] >> (usize::from(row) % LANES) & 1 == 0,
-                );
-                fresh
-                    && row.is_some_and(|row| {
-                        (Some(total) <= beat || Some(total) <= limit(row.since))
-                            && (segment.newest <= self.as_of || row.since <= self.as_of)
-                    })
+                worst.is_none()
+                    || Some(total) <= beat
+                    || Some(total) <= limit(rows[usize::from(row)].since)
             });
             // When many survive, the likeliest few tighten the limit, and the rest are filtered again.
             let few = self.k.saturating_mul(2);
@@ -222,6 +223,7 @@ impl<'a> Search<'a> {
                 survivors.select_nth_unstable(few);
                 survivors.truncate(few);
             }
+            survivors.sort_unstable();
             for &(_, row) in survivors.iter() {
                 let row = usize::from(row);
                 scored[row / LANES] |= 1 << (row % LANES);

@@ -7,8 +7,9 @@ use foldhash::HashMap;
 use super::column::{Column, NONE, Symbols, Values};
 use super::index::Precedent;
 use super::kernel::LANES;
-use super::kinds::{Field, Kind, Schema};
+use super::kinds::{Field, Kind, identity};
 use super::leaves::{Value, leaves};
+use super::schema::Schema;
 use crate::memory::EpisodeId;
 use crate::term::{Term, Text};
 
@@ -30,7 +31,7 @@ pub struct Row {
     pub episode: EpisodeId,
     /// The position at which it became evidence.
     pub since: u64,
-    /// The fingerprint of its problem.
+    /// The identity of its problem.
     pub problem: u64,
     /// An index in the segment's answers.
     pub answer: u16,
@@ -112,16 +113,10 @@ impl Segment {
             self.filled += 1;
         });
         let respelled =
-            schema.answer_field().and_then(|field| field.respell(precedent.answer).ok()?);
+            schema.answer_field().and_then(|field| field.respell_answer(precedent.answer).ok()?);
         let answer = self.answer_code(respelled.as_ref().unwrap_or(precedent.answer));
         let Precedent { episode, since, origin, .. } = *precedent;
-        self.push_row(Row {
-            episode,
-            since,
-            problem: precedent.problem.fingerprint(),
-            answer,
-            origin,
-        });
+        self.push_row(Row { episode, since, problem: identity(precedent.problem), answer, origin });
     }
 
     fn answer_code(&mut self, answer: &Term) -> u16 {

@@ -12,8 +12,12 @@ const MOST_TRACKED: usize = 4096;
 const MOST_PHRASES: usize = 30;
 
 /// The last words of names that mark a column of whole numbers as codes or identifiers.
-const ID_WORDS: [&str; 9] =
-    ["id", "ids", "uuid", "key", "serial", "ref", "reference", "code", "index"];
+const ID_WORDS: [&str; 8] = ["id", "ids", "uuid", "key", "serial", "ref", "reference", "code"];
+
+/// Consecutive numbers may well be a measure, unless there are many or the name says otherwise.
+const SURE_SERIAL: u64 = 100;
+const SERIAL_WORDS: [&str; 9] =
+    ["no", "nr", "num", "number", "row", "line", "case", "ticket", "invoice"];
 
 /// What has been seen of one field.
 #[derive(Debug, Default)]
@@ -74,7 +78,12 @@ impl Survey {
         let kind = match self.majority() {
             _ if named && unique && settled => Kind::Identifier,
             Some(Kind::Number) if named => Kind::Category,
-            Some(Kind::Number) if settled && self.is_serial() => Kind::Identifier,
+            Some(Kind::Number)
+                if self.is_serial()
+                    && (self.count >= SURE_SERIAL || settled && ends_in(path, &SERIAL_WORDS)) =>
+            {
+                Kind::Identifier
+            }
             Some(kind) => kind,
             None if self.prose * 2 > self.count
                 && (self.variety() > 0.5 || self.tracked.len() > MOST_PHRASES) =>
@@ -95,14 +104,32 @@ impl Survey {
     }
 
     pub fn of_kind(&self, kind: Kind) -> Field {
-        let verbatim =
-            kind == Kind::Text || (self.codes && matches!(kind, Kind::Category | Kind::Identifier));
         Field {
             kind,
-            verbatim,
+            codes: self.codes,
             evidence: self.count.min(Field::SETTLED.into()) as u32,
             relied_on: false,
         }
+    }
+
+    /// The commonest of the words that keep a column of mostly numbers from being numeric.
+    pub fn word_among_numbers(&self) -> Option<&str> {
+        let words = self.tracked.iter().filter_map(|(value, times)| {
+            Some((times, value.as_str().filter(|text| is_word(text))?))
+        });
+        words
+            .max()
+            .filter(|_| self.numbers * 10 >= self.count * 9 && !self.codes)
+            .map(|(_, word)| word)
+    }
+
+    /// Two values that differ only in case, if there are such.
+    pub fn twins(&self) -> Option<[&str; 2]> {
+        let texts = self.tracked.keys().filter_map(Term::as_str).filter(|text| text.len() > 1);
+        let mut texts: Vec<(String, &str)> =
+            texts.map(|text| (text.to_lowercase(), text)).collect();
+        texts.sort_unstable();
+        texts.windows(2).find(|pair| pair[0].0 == pair[1].0).map(|pair| [pair[0].1, pair[1].1])
     }
 
     pub fn is_whole_numbers(&self) -> bool {
@@ -115,9 +142,6 @@ impl Survey {
             (Kind::Date, self.dates)
         } else {
             (Kind::Number, self.numbers)
-        };
-        let is_word = |text: &str| {
-            plain_number(text).is_none() && date(text).is_none() && !Kind::stands_for_nothing(text)
         };
         let all = self.count - self.markers;
         let recurring = || {
@@ -143,6 +167,10 @@ impl Survey {
     }
 }
 
+fn is_word(text: &str) -> bool {
+    plain_number(text).is_none() && date(text).is_none() && !Kind::stands_for_nothing(text)
+}
+
 /// Whether text has several words, also in the scripts that put no spaces between them.
 fn is_prose(text: &str) -> bool {
     let unspaced = |c: char| matches!(c, '\u{e00}'..='\u{109f}' | '\u{1780}'..='\u{17ff}' | '\u{3040}'..='\u{9fff}');
@@ -150,13 +178,14 @@ fn is_prose(text: &str) -> bool {
 }
 
 fn named_as_id(path: &str) -> bool {
-    let last = path.rsplit(|c: char| !c.is_alphanumeric()).next().unwrap_or(path);
-    let camel = last
-        .strip_suffix("Id")
-        .or(last.strip_suffix("ID"))
-        .is_some_and(|stem| stem.ends_with(char::is_lowercase));
-    camel
-        || ID_WORDS
-            .iter()
-            .any(|word| word.eq_ignore_ascii_case(last) && (*word != "index" || last == path))
+    let stem = path.strip_suffix("Id").or(path.strip_suffix("ID"));
+    stem.is_some_and(|stem| stem.ends_with(char::is_lowercase))
+        || ends_in(path, &ID_WORDS)
+        || path == "index"
+}
+
+fn ends_in(path: &str, words: &[&str]) -> bool {
+    let last =
+        path.trim_end_matches('.').rsplit(|c: char| !c.is_alphanumeric()).next().unwrap_or(path);
+    words.iter().any(|word| word.eq_ignore_ascii_case(last))
 }

@@ -143,7 +143,7 @@ fn search_finds_what_a_scalar_scan_finds_in_any_layout_and_at_any_position() {
     let fields = KINDS.iter().map(|(name, kind)| {
         (
             (*name).into(),
-            Field { kind: *kind, verbatim: false, evidence: Field::SETTLED, relied_on: false },
+            Field { kind: *kind, codes: false, evidence: Field::SETTLED, relied_on: false },
         )
     });
     let schema = Arc::new(Schema { fields: fields.collect(), ..Schema::default() });

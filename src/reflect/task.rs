@@ -124,10 +124,11 @@ impl Attempt {
                 State::Finished(outcome) if depth == 1 => return Ok(Progress::Done(outcome)),
                 State::Finished(outcome) => {
                     let Frame { task, problem, .. } = self.frames.pop().expect("it was just seen");
+                    self.caller().hold(outcome.answer.as_ref().map_or(0, Term::size) * 8)?;
                     self.caller().reply(outcome.answer.as_ref());
                     self.remember(Subtask { task, problem, outcome });
                     // A loop over many subtasks must give way too, so a finished one ends a short turn.
-                    if self.subtasks.len() as u64 % (steps / 64).max(1) == 0 {
+                    if (self.subtasks.len() as u64).is_multiple_of((steps / 64).max(1)) {
                         return Ok(Progress::Paused);
                     }
                 }
@@ -150,6 +151,18 @@ impl Attempt {
             .clone()
             .or_else(|| world.knowledge.declared.get(task)?.fallback.clone());
         *state = State::Finished(Outcome { answer, failed, basis: Basis::Impasse(resolution) });
+    }
+
+    /// The memory that its machines hold. It is 0 before they start and after they finish.
+    pub fn bytes(&self) -> usize {
+        self.frames
+            .iter()
+            .map(
+                |frame| {
+                    if let State::Running(machine) = &frame.state { machine.bytes() } else { 0 }
+                },
+            )
+            .sum()
     }
 
     /// The problem that was asked, and the subtasks that it called.
@@ -242,7 +255,9 @@ impl Attempt {
                     "task {task} reads `{path}` as a {kind}, and {value} is not one"
                 ))
             };
-            index.schema.conform("", &mut problem).map_err(|found| machine.blame(misfit(found)))?;
+            if let Some(found) = index.schema.conform("", &mut problem) {
+                return Err(machine.blame(misfit(found)));
+            }
         }
         let key = (task, problem);
         if let Some(&known) = self.remembered.get(&key) {
@@ -251,7 +266,9 @@ impl Attempt {
         }
         let nesting = world.budget.nesting;
         if self.frames.len() > nesting {
-            return Err(machine.blame(Fault::Invalid(format!("tasks are nested deeper than the limit of {nesting}; look for a runaway recursion in {}", key.0))));
+            let message =
+                format!("calls of task {} are nested deeper than the limit of {nesting}", key.0);
+            return Err(machine.blame(Fault::Invalid(message)));
         }
         machine.hold(key.1.size() * 8 + 2 * size_of::<Subtask>())?;
         Ok(Some(Frame { task: key.0, problem: key.1, state: State::New }))

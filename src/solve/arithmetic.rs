@@ -181,8 +181,8 @@ pub fn binary(name: &str) -> Option<Binary> {
         "div" => {
             |a, b| divided(a, b, |a, b| Some(a.checked_div(b)? - i64::from(modulo(a, b) != a % b)))
         }
-        "min" => |a, b| Ok(if b.order(a).is_lt() { b } else { a }),
-        "max" => |a, b| Ok(if b.order(a).is_gt() { b } else { a }),
+        "min" => |a, b| Ok(if b.standard_order(a).is_lt() { b } else { a }),
+        "max" => |a, b| Ok(if b.order(a).then(a.standard_order(b)).is_gt() { b } else { a }),
         "**" => power,
         "^" => |a, b| match (a, b, power(a, b)?) {
             (Int(_), Int(_), Float(_)) => {

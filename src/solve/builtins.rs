@@ -29,7 +29,7 @@ const fn builtin(
 pub static ALL: &[Builtin] = &[
     builtin("var", 1, |_, [a, ..]| Ok(a.is(Tag::Ref))),
     builtin("nonvar", 1, |_, [a, ..]| Ok(!a.is(Tag::Ref))),
-    builtin("atom", 1, |_, [a, ..]| Ok(a.is(Tag::Atom))),
+    builtin("atom", 1, |_, [a, ..]| Ok(a.is(Tag::Atom) && a != Cell::NIL)),
     builtin("integer", 1, |_, [a, ..]| Ok(a.is(Tag::Int) || a.is(Tag::Big))),
     builtin("float", 1, |_, [a, ..]| Ok(a.is(Tag::Float))),
     builtin("number", 1, |heap, [a, ..]| Ok(heap.as_number(a).is_some())),

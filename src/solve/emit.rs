@@ -4,10 +4,11 @@
 //! that is needed in a later chunk is saved in the frame just before the call, so a clause that
 //! fails in its head or guards never makes a frame.
 
+use super::Result;
 use super::arithmetic::{self, Comparison, Expression, Number};
 use super::cell::Cell;
 use super::code::{FAIL, Instr, Operand, Program, Reg};
-use super::{Fault, Result};
+use super::registers::{Emitter, Held, SCRATCH, Variable};
 use crate::term::Term;
 use crate::theory::FIELD;
 
@@ -45,37 +46,20 @@ impl Operation {
     }
 }
 
-/// Kept free, to break cycles when arguments change places.
-const SCRATCH: Reg = Reg::MAX;
 /// A clause is charged one step more for each so many terms in it.
 const TERMS_PER_STEP: usize = 64;
 
-#[derive(Clone, Default)]
-struct Variable {
-    reg: Option<Reg>,
-    slot: Option<u32>,
-    /// The argument that it is in this chunk's call.
-    wanted: Option<Reg>,
-    /// Its occurrences still to come, in this chunk and in all.
-    here: u32,
-    left: u32,
+/// An argument of a compound that is being built.
+#[derive(Clone, Copy)]
+enum Part<'a> {
+    Built(Held),
+    Unbuilt(&'a Term),
 }
 
-/// A register in use, and the variable that it holds, if any.
-#[derive(Clone, Copy)]
-struct Held(Reg, Option<u32>);
-
-struct Emitter<'a> {
-    program: &'a mut Program,
-    variables: Vec<Variable>,
-    /// The variables that have had a register in this chunk.
-    placed: Vec<u32>,
-    busy: [bool; 256],
-    /// Registers below this are arguments, and best left to them.
-    floor: usize,
-    /// The address of the instruction that makes the frame, once there is one.
-    frame: Option<usize>,
-    slots: u32,
+impl Part<'_> {
+    fn built(self) -> Option<Held> {
+        if let Part::Built(held) = self { Some(held) } else { None }
+    }
 }
 
 pub fn clause(program: &mut Program, head: &[Term], goals: &[Goal], variables: u32) -> Result<()> {
@@ -115,26 +99,6 @@ pub fn clause(program: &mut Program, head: &[Term], goals: &[Goal], variables: u
 }
 
 impl Emitter<'_> {
-    fn begin(&mut self, head: &[Term], chunk: &[Goal]) {
-        for var in self.placed.drain(..) {
-            let variable = &mut self.variables[var as usize];
-            (variable.reg, variable.wanted) = (None, None);
-        }
-        for term in head.iter().chain(chunk.iter().flat_map(|goal| &goal.args)) {
-            term.each_var(&mut |var| self.variables[var as usize].here += 1);
-        }
-        self.busy = [false; 256];
-        self.floor = head.len();
-        if let Some(Goal { operation: Operation::Call(_), args }) = chunk.last() {
-            self.floor = self.floor.max(args.len());
-            for (index, arg) in args.iter().enumerate().rev() {
-                if let Term::Var(var) = arg {
-                    self.variables[*var as usize].wanted = Some(index as Reg);
-                }
-            }
-        }
-    }
-
     fn head(&mut self, args: &[Term]) -> Result<()> {
         self.busy[..args.len()].fill(true);
         // Plain variables first: they take their registers over, and cost nothing.
@@ -374,22 +338,23 @@ impl Emitter<'_> {
             return Ok(self.place(var, to));
         }
         if let Some((items, tail)) = term.as_cons() {
-            let mut rest = Err(tail.cloned().unwrap_or_else(|| Term::from_iter([])));
+            let nil = Term::from_iter([]);
+            let mut rest = Part::Unbuilt(tail.unwrap_or(&nil));
             for (index, item) in items.iter().enumerate().rev() {
-                rest = Ok(self.put_compound(
+                rest = Part::Built(self.put_compound(
                     None,
-                    &[Err(item), rest.as_ref().copied()],
+                    &[Part::Unbuilt(item), rest],
                     wanted.filter(|_| index == 0),
                 )?);
             }
-            return Ok(rest.expect("the list has an item"));
+            return Ok(rest.built().expect("the list has an item"));
         }
         if let Term::Compound(compound) = term {
             let functor =
                 Cell::functor(self.program.symbols.intern(&compound.name), compound.args.len());
             return self.put_compound(
                 Some(functor),
-                &compound.args.iter().map(Err).collect::<Vec<_>>(),
+                &compound.args.iter().map(Part::Unbuilt).collect::<Vec<_>>(),
                 wanted,
             );
         }
@@ -411,29 +376,32 @@ impl Emitter<'_> {
         self.emit(instr);
     }
 
-    /// Builds a compound or a list cell from arguments that are built already (`Ok`) or not.
+    /// Builds a compound or a list cell.
     fn put_compound(
         &mut self,
         functor: Option<Cell>,
-        args: &[std::result::Result<Held, &Term>],
+        args: &[Part],
         wanted: Option<Reg>,
     ) -> Result<Held> {
         let mut args = args.to_vec();
         for arg in &mut args {
-            if let Err(term) = *arg
+            if let Part::Unbuilt(term) = *arg
                 && !matches!(term, Term::Var(_))
                 && self.program.symbols.constant(term).is_none()
             {
-                *arg = Ok(self.put(term, None)?);
+                *arg = Part::Built(self.put(term, None)?);
             }
         }
-        self.load_all(args.iter().filter_map(|arg| arg.err()))?;
+        self.load_all(
+            args.iter()
+                .filter_map(|arg| if let Part::Unbuilt(term) = arg { Some(*term) } else { None }),
+        )?;
         let operands = args.iter().map(|arg| match *arg {
-            Ok(held) => Ok(Operand::Old(held.0)),
-            Err(term) => Ok(self.operand(term)?.expect("compounds were built above")),
+            Part::Built(held) => Ok(Operand::Old(held.0)),
+            Part::Unbuilt(term) => Ok(self.operand(term)?.expect("compounds were built above")),
         });
         let operands = operands.collect::<Result<Vec<_>>>()?;
-        args.into_iter().flatten().for_each(|held| self.release(held));
+        args.into_iter().filter_map(Part::built).for_each(|held| self.release(held));
         let to = self.claim(wanted)?;
         let instr = match (functor, &operands[..]) {
             (Some(functor), _) => {
@@ -516,36 +484,6 @@ impl Emitter<'_> {
         Ok(())
     }
 
-    /// Saves a variable in the frame if a later chunk needs it.
-    fn save(&mut self, var: u32) {
-        if let Variable { reg: Some(from), slot: None, left: 1.., .. } =
-            self.variables[var as usize]
-        {
-            self.variables[var as usize].slot = Some(self.slots);
-            self.emit(Instr::Save { from, slot: self.slots });
-            self.slots += 1;
-        }
-    }
-
-    /// Makes the moves `(from, to)` as if all at once.
-    fn shuffle(&mut self, mut moves: Vec<(Reg, Reg)>) {
-        moves.retain(|(from, to)| from != to);
-        while let Some(&(_, blocked)) = moves.first() {
-            if let Some(free) =
-                moves.iter().position(|(_, to)| moves.iter().all(|(from, _)| from != to))
-            {
-                let (from, to) = moves.remove(free);
-                self.emit(Instr::Move { to, from });
-            } else {
-                self.emit(Instr::Move { to: SCRATCH, from: blocked });
-                moves
-                    .iter_mut()
-                    .filter(|(from, _)| *from == blocked)
-                    .for_each(|(from, _)| *from = SCRATCH);
-            }
-        }
-    }
-
     fn leave(&mut self, instr: Instr) {
         if self.frame.is_some() {
             self.emit(Instr::Deallocate);
@@ -553,63 +491,8 @@ impl Emitter<'_> {
         self.emit(instr);
     }
 
-    /// The variable that `term` is, if it has no value yet.
-    fn fresh(&self, term: &Term) -> Option<u32> {
-        let Term::Var(var) = *term else { return None };
-        matches!(self.variables[var as usize], Variable { reg: None, slot: None, .. })
-            .then_some(var)
-    }
-
-    fn wanted(&self, term: &Term) -> Option<Reg> {
-        if let Term::Var(var) = *term { self.variables[var as usize].wanted } else { None }
-    }
-
-    fn claim(&mut self, wanted: Option<Reg>) -> Result<Reg> {
-        let mut choices = wanted
-            .map(usize::from)
-            .into_iter()
-            .chain(self.floor..usize::from(SCRATCH))
-            .chain(0..self.floor);
-        let too_many = || {
-            Fault::Invalid("this clause keeps more than 250 values in use at once; split it".into())
-        };
-        let reg = choices.find(|reg| !self.busy[*reg]).ok_or_else(too_many)?;
-        self.busy[reg] = true;
-        Ok(reg as Reg)
-    }
-
-    fn place(&mut self, var: u32, reg: Reg) -> Held {
-        self.variables[var as usize].reg = Some(reg);
-        self.placed.push(var);
-        Held(reg, Some(var))
-    }
-
-    fn count(&mut self, var: u32) {
-        let variable = &mut self.variables[var as usize];
-        (variable.here, variable.left) = (variable.here - 1, variable.left - 1);
-    }
-
-    /// Counts one use, and frees the register unless its variable is needed again or must be saved.
-    fn release(&mut self, Held(reg, var): Held) {
-        if let Some(var) = var {
-            self.count(var);
-            let variable = &mut self.variables[var as usize];
-            if variable.here > 0 || (variable.left > 0 && variable.slot.is_none()) {
-                return;
-            }
-            variable.reg = None;
-        }
-        self.busy[usize::from(reg)] = false;
-    }
-
     fn operands(&mut self, operands: &[Operand]) -> u32 {
         self.program.operands.extend_from_slice(operands);
         (self.program.operands.len() - operands.len()) as u32
-    }
-
-    fn emit(&mut self, instr: Instr) {
-        if !matches!(instr, Instr::Move { to, from } if to == from) {
-            self.program.code.push(instr);
-        }
     }
 }

@@ -6,14 +6,17 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use regex::Regex;
 
 use super::cell::{Cell, Tag, Texts};
 use super::code::Program;
 use super::transfer::Image;
 use super::{Budget, Fault, Result};
-use crate::term::{Record, Text};
+use crate::term::{Record, Term, Text};
+
+/// Handling this many bytes of text counts as one step.
+pub const BYTES_PER_STEP: usize = 64;
 
 pub struct Heap {
     pub cells: Vec<Cell>,
@@ -30,7 +33,9 @@ pub struct Heap {
     pub records: Vec<Arc<Record>>,
     /// The solutions of each `findall/3` that is under way.
     pub bags: Vec<Image>,
+    /// Compiled regular expressions, which outlive a solve, and those that this one has paid for.
     pub patterns: HashMap<Text, Regex>,
+    pub paid_patterns: HashSet<Cell>,
     texts: Texts,
     /// Pairs that wait to be unified or compared.
     pending: Vec<(Cell, Cell)>,
@@ -49,6 +54,7 @@ impl Heap {
             records: Vec::new(),
             bags: Vec::new(),
             patterns: HashMap::default(),
+            paid_patterns: HashSet::default(),
             texts: Texts::default(),
             pending: Vec::new(),
         }
@@ -59,6 +65,7 @@ impl Heap {
         self.trail.clear();
         self.records.clear();
         self.bags.clear();
+        self.paid_patterns.clear();
         self.texts.clear();
         (self.boundary, self.extra) = (0, 0);
         // Addresses are 32 bits, so more memory than this could not be used.
@@ -128,6 +135,7 @@ impl Heap {
     }
 
     pub fn atom(&mut self, text: &str) -> Cell {
+        self.steps_left -= (text.len() / BYTES_PER_STEP) as i64;
         self.program.symbols.find(text).unwrap_or_else(|| {
             let index = self.texts.get_index_of(text).unwrap_or_else(|| {
                 self.extra += text.len() + 48;
@@ -236,7 +244,7 @@ impl Heap {
         loop {
             let same = match a.tag() {
                 Tag::List => true,
-                Tag::Record => self.records[a.index()] == self.records[b.index()],
+                Tag::Record => self.same_record(a, b),
                 _ => self.cells[a.index()] == self.cells[b.index()],
             };
             if !same {
@@ -261,6 +269,15 @@ impl Heap {
             }
             (a, b) = next;
         }
+    }
+
+    #[cold]
+    fn same_record(&mut self, a: Cell, b: Cell) -> bool {
+        let (a, b) = (&self.records[a.index()], &self.records[b.index()]);
+        if !Arc::ptr_eq(a, b) {
+            self.steps_left -= (a.values().iter().map(Term::size).sum::<usize>() / 8) as i64;
+        }
+        a == b
     }
 
     /// The standard order: variables, numbers, texts, records, compounds.
@@ -293,7 +310,10 @@ impl Heap {
         Ok(match (rank(a), rank(b)) {
             (0, 0) => a.0.cmp(&b.0),
             (1, 1) => self.evaluate(a)?.standard_order(self.evaluate(b)?),
-            (2, 2) => self.text(a).cmp(self.text(b)).then(a.0.cmp(&b.0)),
+            (2, 2) => {
+                self.spend(self.text(a).len().min(self.text(b).len()) / BYTES_PER_STEP)?;
+                (a != Cell::NIL, self.text(a), a.0).cmp(&(b != Cell::NIL, self.text(b), b.0))
+            }
             (3, 3) => {
                 let (a, b) = (self.pairs(a)?, self.pairs(b)?);
                 self.compare(a, b)?

@@ -246,7 +246,8 @@ impl Machine {
         SolveError::new(fault, clause.map(|clause| &**clause))
     }
 
-    fn bytes(&self) -> usize {
+    /// The memory in use.
+    pub fn bytes(&self) -> usize {
         let frames = self.top.max(self.choices[self.choices.len() - 1].protected) as usize;
         self.heap.bytes()
             + (frames + self.saved.len()) * 8

@@ -19,6 +19,7 @@ mod machine;
 mod overlay;
 #[cfg(test)]
 mod reference;
+mod registers;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -30,7 +31,7 @@ use std::fmt;
 pub(crate) use code::{Instrument, Program};
 pub(crate) use machine::{Machine, Stop};
 pub(crate) use overlay::Overlay;
-pub(crate) use trace::{Derivation, Step};
+pub(crate) use trace::{DEEPEST_STEP, Derivation, Step};
 
 use crate::theory::{Place, Predicate};
 

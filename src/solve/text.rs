@@ -4,15 +4,13 @@ use regex::Regex;
 
 use super::builtins::Args;
 use super::cell::{Cell, Tag};
-use super::heap::Heap;
+use super::heap::{BYTES_PER_STEP, Heap};
 use super::{Fault, Result};
 use crate::term::{Term, Text};
 use crate::theory::read_number;
 
-/// Handling this many bytes of text counts as one step.
-const BYTES_PER_STEP: usize = 32;
-const MOST_PATTERNS: usize = 256;
-const STEPS_PER_PATTERN: usize = 200;
+const MOST_PATTERNS: usize = 128;
+const STEPS_PER_PATTERN: usize = 50_000;
 
 impl Heap {
     /// The text of an atom, or of a number as it is written.
@@ -134,7 +132,8 @@ pub fn split(heap: &mut Heap, [text, separators, padding, parts]: Args) -> Resul
 pub fn matches(heap: &mut Heap, [text, pattern, ..]: Args) -> Result<bool> {
     // A pattern made while solving pays whether or not it is cached, so that steps never depend on
     // what the machine solved before.
-    if pattern.index() >= heap.program.symbols.len() {
+    let written = pattern.is(Tag::Atom) && pattern.index() < heap.program.symbols.len();
+    if !written && heap.paid_patterns.insert(pattern) {
         heap.spend(STEPS_PER_PATTERN)?;
     }
     let (text, pattern) = (heap.spelling(text)?, heap.spelling(pattern)?);

@@ -15,6 +15,9 @@ const DEEPEST_ATTEMPT: usize = 5;
 const MOST_CAUSES: usize = 12;
 const MOST_ATTEMPTS: usize = 200_000;
 
+/// A proof is recorded to this many levels of clauses.
+pub const DEEPEST_STEP: usize = 13;
+
 /// One use of a clause.
 #[derive(Clone, Debug)]
 pub struct Step {
@@ -35,7 +38,7 @@ pub struct Step {
 pub struct Derivation {
     /// The methods that failed. Below each are the clauses that decided its failing condition.
     pub failures: Vec<Step>,
-    /// The method that succeeded, and all the clauses that it used.
+    /// The method that succeeded, and the clauses that it used, to [`DEEPEST_STEP`].
     pub proof: Vec<Step>,
 }
 
@@ -49,7 +52,6 @@ pub struct Event {
 #[derive(Clone, Copy)]
 enum What {
     Enter {
-        clause: usize,
         variables: Cell,
         depth: usize,
         attempt: Option<usize>,
@@ -71,8 +73,8 @@ struct Attempt {
 #[derive(Default)]
 pub struct Tracer {
     pub events: Vec<Event>,
-    /// The clause of each entry event, kept apart so that dropping events costs nothing.
-    clauses: Vec<Arc<Clause>>,
+    /// The clause of each entry event by its number, kept apart so that dropping events costs nothing.
+    clauses: Vec<Option<Arc<Clause>>>,
     attempts: Vec<Attempt>,
     roots: Vec<usize>,
 }
@@ -89,7 +91,8 @@ impl Tracer {
         size_of_val(&self.events[..]) + size_of_val(&self.clauses[..])
     }
 
-    /// Records that a clause's head matched, and returns the event's number.
+    /// Records that a clause's head matched, and returns the event's number. A clause that is too deep
+    /// gets a number that is no event's, so its conditions and its exit are passed over.
     pub fn enter(&mut self, clause: Arc<Clause>, variables: Cell, heap: &Heap) -> usize {
         let context = self.events.last().and_then(|event| event.context);
         let (depth, serves, parent) = match self.caller(context) {
@@ -98,6 +101,9 @@ impl Tracer {
             }
             _ => (0, 0, None),
         };
+        if depth >= DEEPEST_STEP {
+            return u32::MAX as usize;
+        }
         let number = self.attempts.len();
         let siblings = match parent {
             _ if number >= MOST_ATTEMPTS || depth >= DEEPEST_ATTEMPT => None,
@@ -117,11 +123,9 @@ impl Tracer {
             self.attempts.push(Attempt { step, causes: Vec::new() });
             number
         });
-        self.events.push(Event {
-            context,
-            what: What::Enter { clause: self.clauses.len(), variables, depth, attempt },
-        });
-        self.clauses.push(clause);
+        self.events.push(Event { context, what: What::Enter { variables, depth, attempt } });
+        self.clauses.resize(self.events.len() - 1, None);
+        self.clauses.push(Some(clause));
         self.events.len() - 1
     }
 
@@ -178,10 +182,10 @@ impl Tracer {
         {
             self.explain(root, &mut derivation.failures);
         }
-        for event in self.events.iter().filter(|_| solved) {
-            if let What::Enter { clause, variables, depth, .. } = event.what {
+        for (event, clause) in self.events.iter().zip(&self.clauses).filter(|_| solved) {
+            if let (What::Enter { variables, depth, .. }, Some(clause)) = (event.what, clause) {
                 let serves = self.caller(event.context).map_or(0, |(_, index, _)| index);
-                let (clause, bindings) = (self.clauses[clause].clone(), bindings(variables, heap));
+                let (clause, bindings) = (clause.clone(), bindings(variables, heap));
                 derivation.proof.push(Step { depth, serves, clause, bindings, failed_at: None });
             }
         }

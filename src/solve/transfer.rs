@@ -8,9 +8,10 @@ use super::heap::Heap;
 use super::{Fault, Result};
 use crate::term::{Record, Term};
 
-/// How much of a term a sketch shows: its depth, and the items of each list.
+/// How much of a term a sketch shows: its depth, the items of each list, and the start of a text.
 const SKETCH_DEPTH: usize = 4;
 const SKETCH_WIDTH: usize = 10;
+const SKETCH_BYTES: usize = 200;
 
 /// Copies of terms that survive backtracking. Addresses in them count from the image's start.
 #[derive(Default)]
@@ -90,7 +91,7 @@ impl Heap {
         let cell = self.deref(cell);
         if let Some(leaf) = self.leaf(cell) {
             *bytes += leaf.as_str().map_or(0, str::len);
-            return Ok(leaf);
+            return self.room(*bytes).map(|()| leaf);
         }
         let nesting = nesting.checked_sub(1).ok_or(Fault::Nesting(self.budget.nesting))?;
         let (children, tail) = if cell.is(Tag::List) {
@@ -117,6 +118,13 @@ impl Heap {
 
     fn sketch_within(&self, cell: Cell, depth: usize) -> Term {
         let mut cell = self.deref(cell);
+        if let Some(long) =
+            cell.is(Tag::Atom).then(|| self.text(cell)).filter(|text| text.len() > SKETCH_BYTES)
+        {
+            return format!("{}...", &long[..long.floor_char_boundary(SKETCH_BYTES)])
+                .as_str()
+                .into();
+        }
         self.leaf(cell).unwrap_or_else(|| {
             if depth == 0 {
                 return "...".into();

@@ -172,6 +172,17 @@ impl Term {
         ground
     }
 
+    /// The bytes of the paths to all the values in the term, below a path of `prefix` bytes.
+    pub(crate) fn path_bytes(&self, prefix: usize) -> usize {
+        match self {
+            Term::Record(record) => record
+                .fields()
+                .map(|(name, value)| prefix + value.path_bytes(prefix + name.len() + 1))
+                .sum(),
+            other => other.children().iter().map(|child| child.path_bytes(prefix)).sum(),
+        }
+    }
+
     pub(crate) fn nests_deeper(&self, limit: usize) -> bool {
         !self.children().is_empty()
             && (limit == 0 || self.children().iter().any(|child| child.nests_deeper(limit - 1)))
@@ -189,15 +200,16 @@ impl Term {
         }
     }
 
-    /// A hash that is the same for equal terms in every process and release.
-    pub(crate) fn fingerprint(&self) -> u64 {
+    /// A hash that is the same for equal terms in every process and release. Where `alias` gives a
+    /// term for a text, the text counts as that term.
+    pub(crate) fn fingerprint(&self, alias: impl Fn(&str) -> Option<Term>) -> u64 {
         let mut bytes = Vec::with_capacity(512);
-        self.spell(&mut |part| bytes.extend_from_slice(part));
+        self.spell(&alias, &mut |part| bytes.extend_from_slice(part));
         xxhash_rust::xxh3::xxh3_64(&bytes)
     }
 
     /// Writes bytes that are equal exactly when the terms are.
-    fn spell(&self, out: &mut impl FnMut(&[u8])) {
+    fn spell(&self, alias: &impl Fn(&str) -> Option<Term>, out: &mut impl FnMut(&[u8])) {
         fn text(text: &str, out: &mut impl FnMut(&[u8])) {
             out(text.as_bytes());
             out(&[0xff]);
@@ -209,24 +221,25 @@ impl Term {
                 return [b"f", &value.to_le_bytes()[..]].into_iter().for_each(out);
             }
             Term::Var(var) => return [b"v", &var.to_le_bytes()[..]].into_iter().for_each(out),
+            Term::Text(value) if let Some(other) = alias(value) => return other.spell(alias, out),
             Term::Text(value) => {
                 out(b"t");
                 return text(value, out);
             }
             Term::List(items) => {
                 out(b"[");
-                items.iter().for_each(|item| item.spell(out));
+                items.iter().for_each(|item| item.spell(alias, out));
             }
             Term::Compound(compound) => {
                 out(b"(");
                 text(&compound.name, out);
-                compound.args.iter().for_each(|arg| arg.spell(out));
+                compound.args.iter().for_each(|arg| arg.spell(alias, out));
             }
             Term::Record(record) => {
                 out(b"{");
                 for (name, value) in record.fields() {
                     text(name, out);
-                    value.spell(out);
+                    value.spell(alias, out);
                 }
             }
         }
@@ -260,7 +273,7 @@ impl Hash for Term {
             Term::Text(text) => text.hash(state),
             Term::Int(value) => value.hash(state),
             Term::Float(value) => value.to_bits().hash(state),
-            other => other.spell(&mut |part| state.write(part)),
+            other => other.spell(&|_| None, &mut |part| state.write(part)),
         }
     }
 }

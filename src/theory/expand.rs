@@ -61,7 +61,7 @@ impl Expander {
         let roles = roles(name, args.len());
         let compares_field = matches!(name, "=" | "\\=" | "==" | "\\==")
             && args.iter().any(|arg| read(arg).is_some());
-        let mut after = Vec::new();
+        let (mut after, first_hidden) = (Vec::new(), self.variables);
         let mut expanded = Vec::with_capacity(args.len());
         for (index, arg) in args.iter().enumerate() {
             expanded.push(match (roles.get(index), arg) {
@@ -74,6 +74,15 @@ impl Expander {
                 (_, Term::Float(value)) if compares_field => Term::number(*value),
                 _ => self.value(arg, out),
             });
+        }
+        // The variables of reads and of the written template must not split the solutions into groups.
+        if let ("bagof" | "setof", [template, _, _], true) =
+            (name, args, self.variables > first_hidden)
+        {
+            let bound = (first_hidden..self.variables).map(Term::Var).chain([template.clone()]);
+            let mut plain = Vec::new();
+            bound.for_each(|term| term.each_var(&mut |var| plain.push(Term::Var(var))));
+            expanded[1] = Term::apply("^", [plain.into_iter().collect(), expanded[1].clone()]);
         }
         out.push(Term::apply(name, expanded));
     }

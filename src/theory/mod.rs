@@ -218,15 +218,16 @@ pub(crate) fn nearest<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) 
             && (lower.starts_with(&name) || name.starts_with(&lower));
         (
             strsim::normalized_damerau_levenshtein(&name, &lower).max(if begins {
-                0.5
+                0.6
             } else {
                 0.0
             }),
             other,
         )
     });
+    let least = if name.len() <= 4 { 0.5 } else { 0.6 };
     scored
-        .filter(|(score, _)| *score >= 0.5)
+        .filter(|(score, _)| *score >= least)
         .max_by(|a, b| a.0.total_cmp(&b.0).then(b.1.cmp(a.1)))
         .map(|(_, other)| other)
 }

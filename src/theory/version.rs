@@ -28,6 +28,11 @@ pub struct Version {
 }
 
 impl Version {
+    /// Whether the two compile to the same programs.
+    pub fn has_theories_of(&self, other: &Version) -> bool {
+        (&self.theories, &self.strategies) == (&other.theories, &other.strategies)
+    }
+
     /// Numbers the clauses of `theory`. Those that the theory it replaces had too keep their ids.
     pub fn number(&mut self, theory: &mut Theory, replaced: Option<&Theory>) {
         let mut kept: HashMap<_, VecDeque<ClauseId>> = HashMap::default();

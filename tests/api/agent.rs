@@ -253,3 +253,46 @@ async fn problems_past_a_limit_are_refused_by_name() {
     let episode = raised.ask("t", nested(400)).await.unwrap().episode;
     assert_eq!(json!(scratch.agent.why(episode).await.unwrap().problem), nested(400));
 }
+
+#[tokio::test]
+async fn a_correction_sticks_on_a_task_that_was_never_taught() {
+    let scratch = Scratch::with("t(_, rule).").await;
+    let asked = scratch.agent.ask_all("t", file("zip,paid\n02134,no\n90210,TRUE")).await.unwrap();
+    scratch.agent.feedback(asked.answers[1].episode, "mine").await.unwrap();
+    for problem in [json!({"zip": 90210, "paid": true}), json!({"zip": "90210", "paid": "True"})] {
+        assert_eq!(scratch.answer(problem).await, json!(["mine", "feedback"]));
+    }
+}
+
+#[tokio::test]
+async fn why_compares_fields_by_the_kinds_of_its_time() {
+    let scratch = Scratch::new();
+    scratch.teach("zip,label\n1000,a\n2000,b").await.unwrap();
+    let episode = scratch.ask(json!({"zip": 1001})).await.episode;
+    scratch
+        .agent
+        .teach("t", file("zip,label\n3000,c").kind("zip", Kind::Category), "label")
+        .await
+        .unwrap();
+    mentions(
+        &scratch.agent.why(episode).await.unwrap().to_string(),
+        &["alike: zip 1000 (here 1001)"],
+    );
+}
+
+#[tokio::test]
+async fn a_batch_whose_solves_wait_on_subtasks_keeps_within_its_memory_and_finishes() {
+    let scratch = Scratch::with(
+        ":- task(t, [fallback(x)]).  u(P, N) :- numlist(1, 5000, L), t(P, _), length(L, N).",
+    )
+    .await;
+    let agent = scratch.agent.clone().with_limits(Limits { memory: 1 << 20, ..Limits::default() });
+    let answers = agent
+        .ask_all("u", Problems::new((0..200).map(|n| json!({"n": n}))).unwrap())
+        .await
+        .unwrap()
+        .answers;
+    assert!(
+        answers.len() == 200 && answers.iter().all(|answer| answer.answer == Some(5000.into()))
+    );
+}

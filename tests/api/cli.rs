@@ -84,7 +84,7 @@ fn json_output_has_the_documented_fields() {
         run("query 'member(X-_Y, [a-1, [2]-3, b-4])' --limit 2", ""),
         [json!({"X": "a"}), json!({"X": [2]})]
     );
-    assert_eq!(run("query fail", ""), [json!(0); 0]);
+    assert!(run("query fail", "").is_empty());
 }
 
 #[test]
@@ -127,7 +127,7 @@ fn the_prompt_takes_commands_and_goals_and_outlives_errors() {
     let input = "load theories/domains/routing.mma\nask queue {\"subject\": \"it's my password\"}\nask nope a=1\nwhy last\nbetween(1, 2, X).\nquit\nshow\n";
     let (status, output, errors) = mma(folder.path(), "repl", input);
     mentions(&output, &["accounts  (by rule", "✓ queue(Ticket, accounts)", "X = 1\nX = 2"]);
-    assert!(status == 0 && errors.contains("no task named `nope`") && !output.contains(":- task"));
+    assert!(status == 1 && errors.contains("no task named `nope`") && !output.contains(":- task"));
 }
 
 #[test]

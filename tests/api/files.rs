@@ -43,6 +43,7 @@ async fn every_spelling_of_a_table_gives_the_same_problems() {
         clean.replace('ö', "o\u{308}"),
         format!("Sales report,,\n# exported today\n\n{clean}\n,,\n"),
         format!("{clean}Total,1234.5,\n"),
+        format!("Sales report, May 2024\n{clean}"),
         clean.replace("\nOslo", "\n\ntown,price,due\nOslo"),
         " town , price , due ,\n \"Köln, DE\" , \"$1,234.50\" , 1/31/2024,\nOslo, NA , 2/1/2024 ,"
             .into(),
@@ -79,12 +80,15 @@ async fn formats_are_decided_for_each_column() {
         ("1.234|5,5", json!([1234, 5.5])),
         ("(12,5)|3-|−4|+5", json!([-12.5, -3, -4, 5])),
         ("12%|7.1 %", json!([0.12, 0.071])),
-        ("00123|456", json!(["00123", "456"])),
-        ("1234567890123456789|12", json!(["1234567890123456789", "12"])),
+        ("00123|456", json!(["00123", 456])),
+        ("1234567890123456789|12", json!(["1234567890123456789", 12])),
         ("0.05644299999999999|1", json!([0.05644299999999999, 1])),
         ("2|3|4|5|6|7|8|9|more|more", json!([2, 3, 4, 5, 6, 7, 8, 9, "more", "more"])),
         ("TRUE|False", json!([true, false])),
         ("NA|EU", json!(["NA", "EU"])),
+        ("True|unknown", json!([true, "unknown"])),
+        ("1|-|-|2", json!([1, null, null, 2])),
+        ("1.10|1.1|2.0|1E2|18-|2.A|2.A", json!(["1.10", 1.1, 2, "1E2", "18-", "2.A", "2.A"])),
         (
             "13/01/2024 2:30 PM|01/02/2024 09:05",
             json!(["2024-01-13T14:30:00", "2024-02-01T09:05:00"]),
@@ -223,4 +227,59 @@ fn random_bytes_end_in_rows_or_a_message_and_never_in_a_panic() {
         .is_ok()
     });
     assert!((200..3800).contains(&outcomes.filter(|read| *read).count()));
+}
+
+#[tokio::test]
+async fn only_what_is_not_data_is_passed_over() {
+    for (text, expected) in [
+        (
+            "who,n\nShell,40\nAldi,12\nTotal,55",
+            json!([{"who": "Shell", "n": 40}, {"who": "Aldi", "n": 12}, {"who": "Total", "n": 55}]),
+        ),
+        (
+            "who,n\na,1\nb,2\nc,4\n,7",
+            json!([{"who": "a", "n": 1}, {"who": "b", "n": 2}, {"who": "c", "n": 4}]),
+        ),
+        ("a,b\nx,1\n,\ny,2\n,", json!([{"a": "x", "b": 1}, {}, {"a": "y", "b": 2}])),
+        ("Report, May\n\nwho,n\nx,1", json!([{"who": "x", "n": 1}])),
+        ("Name, first;Sum, EUR\nDoe, J;1,5", json!([{"Name, first": "Doe, J", "Sum, EUR": 1.5}])),
+        ("n,tags\n1,x;y\n2,z;w", json!([{"n": 1, "tags": "x;y"}, {"n": 2, "tags": "z;w"}])),
+        ("ip,n\n192.168.100.101,1", json!([{"ip": "192.168.100.101", "n": 1}])),
+    ] {
+        assert_eq!(read(text.as_bytes(), &Options::default()).await.unwrap(), expected, "{text}");
+    }
+    refused(read(b"amount\n1,5\n2,5\n3,5", &Options::default()).await, &["--separator"]);
+}
+
+#[tokio::test]
+async fn later_evidence_revises_an_inferred_kind_but_codes_never_become_numbers() {
+    let table = |rows: u32, different: u32| {
+        (0..rows).map(|n| n % different).fold("who,zip,label\n".to_owned(), |text, n| {
+            text + &format!("c{n},{},{}\n", 1000 + n * 7, 4000 + n * 3)
+        })
+    };
+    let scratch = Scratch::new();
+    let first = scratch.teach(&table(25, 25)).await.unwrap();
+    let second = scratch.teach(&table(100, 5)).await.unwrap();
+    let kinds = [first, second].map(|taught| (taught.fields["who"], taught.answer_kind));
+    assert_eq!(kinds, [(Kind::Identifier, Kind::Number), (Kind::Category, Kind::Category)]);
+    refused(
+        scratch.teach("who,zip,label\nc1,01234,4000").await,
+        &["\"01234\" is not one", "--kind"],
+    );
+    refused(
+        scratch.agent.teach("t", file("who,zip\nc1,1"), "zip").await,
+        &["is a field of this task"],
+    );
+    let slipped = scratch.agent.ask_all("t", file("{\"WHO\": \"c1\", \"zipp\": 1}")).await.unwrap();
+    assert_eq!(json!(slipped.answers[0].answer), 4003);
+    mentions(&slipped.warnings[0], &["`zipp`", "did you mean `zip`"]);
+
+    // A small file that lacks a column does not excuse later ones.
+    scratch
+        .agent
+        .teach("t", file("who,label\nc1,4003").allow_missing(true), "label")
+        .await
+        .unwrap();
+    refused(scratch.agent.ask_all("t", file("who\nc1")).await, &["lacks `zip`"]);
 }

@@ -66,6 +66,11 @@ async fn fields_are_read_just_before_the_goal_that_needs_them() {
             json!(3.5),
         ),
         ("t(P, V) :- atom_concat(f, 1, Name), field(P, Name, V).", json!({"f1": "x"}), json!("x")),
+        (
+            "t(P, A-B) :- setof(L.n, member(L, P.l), A), bagof(N, K^(member(K, P.l), N = K.n), B).",
+            json!({"l": [{"n": 2}, {"n": 1}]}),
+            json!({"functor": "-", "args": [[1, 2], [2, 1]]}),
+        ),
         ("t(P, Name) :- field(P, Name, 2).", json!({"a": 1, "b": 2}), json!("b")),
         (
             "t(P, yes) :- P.a = 2.0, P.b = 2, P.c = \"x y\", P.d = true.",

@@ -1,6 +1,9 @@
 //! What the memory keeps, refuses and gives up.
 
-use massive_memory::{Memory, Problems, Recall, Theory};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use massive_memory::{Memory, Problems, Progress, Recall, Theory};
 use serde_json::json;
 
 use crate::{Scratch, file, mentions, precedents, refused};
@@ -164,4 +167,31 @@ async fn a_reload_keeps_the_load_order_and_the_unchanged_clauses() {
     scratch.agent.unload(&["rules"]).await.unwrap();
     assert_eq!(scratch.answer(json!({"a": 3})).await[0], "later");
     refused(scratch.agent.unload(&["latr"]).await, &["did you mean `later`"]);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_long_run_is_not_started_again_by_teaching_another_task() {
+    let scratch = Scratch::new();
+    scratch.teach(&cases(0..5)).await.unwrap();
+    let (other, starts) = (scratch.reopened(), Arc::new(AtomicUsize::new(0)));
+    let counted = starts.clone();
+    let watcher = move |progress: Progress| {
+        if (progress.stage, progress.done) == ("living", 0) {
+            let number = 10 + counted.fetch_add(1, Relaxed) as u32;
+            let teach = other.teach("t", file(&cases(5..number.min(12))), "label");
+            tokio::task::block_in_place(|| tokio::runtime::Handle::current().block_on(teach))
+                .unwrap();
+        }
+    };
+    let lived = scratch
+        .agent
+        .clone()
+        .with_progress(watcher)
+        .run("u", file(&cases(0..1100)), "label")
+        .await
+        .unwrap();
+    assert_eq!(starts.load(Relaxed), 1);
+    let (last, _) = &lived.rows[1099];
+    assert_eq!(scratch.reopened().why(last.episode).await.unwrap().answer, *last);
+    assert_eq!(precedents(&scratch.reopened(), json!({})).await.len(), 10);
 }

@@ -1,0 +1,121 @@
+//! What a task remembers about its fields and its answers.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::kinds::{Field, Kind, Misfit, composed};
+use super::leaves::join;
+use crate::term::{Term, Text};
+
+/// How a task reads its problems and its answers.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Schema {
+    /// By path: nested names are joined with dots.
+    pub fields: BTreeMap<Text, Field>,
+    /// The column that answers were last taught from, and how they are read.
+    pub answer: Option<(Text, Field)>,
+    /// Goes up when stored precedents have to be read another way.
+    pub layout: u64,
+    /// How many files have been taught. It makes two that overlap conflict, so that one starts again.
+    pub files: u64,
+}
+
+impl Schema {
+    /// The form that a version keeps: `schema(Layout, Files, Answer, Fields)`, the last two being lists of
+    /// `field(Path, Kind, Codes, Evidence, ReliedOn)`.
+    pub fn to_term(&self) -> Term {
+        let field = |(path, field): (&Text, &Field)| {
+            let kind = field.kind.to_string().as_str().into();
+            Term::apply(
+                "field",
+                [
+                    Term::Text(path.clone()),
+                    kind,
+                    field.codes.into(),
+                    Term::Int(field.evidence.into()),
+                    field.relied_on.into(),
+                ],
+            )
+        };
+        let answer = self.answer.iter().map(|(column, answer)| field((column, answer))).collect();
+        Term::apply(
+            "schema",
+            [
+                Term::Int(self.layout as i64),
+                Term::Int(self.files as i64),
+                answer,
+                self.fields.iter().map(field).collect(),
+            ],
+        )
+    }
+
+    pub fn from_term(term: &Term) -> Option<Schema> {
+        let field = |term: &Term| {
+            let [Term::Text(path), Term::Text(kind), codes, Term::Int(evidence), relied_on] =
+                term.children()
+            else {
+                return None;
+            };
+            let field = Field {
+                kind: kind.parse().ok()?,
+                codes: *codes == "true",
+                evidence: *evidence as u32,
+                relied_on: *relied_on == "true",
+            };
+            Some((path.clone(), field))
+        };
+        let [Term::Int(layout), Term::Int(files), answer, fields] = term.children() else {
+            return None;
+        };
+        let fields = fields.children().iter().map(field).collect::<Option<_>>()?;
+        Some(Schema {
+            fields,
+            answer: answer.children().first().and_then(field),
+            layout: *layout as u64,
+            files: *files as u64,
+        })
+    }
+
+    pub fn answer_field(&self) -> Option<Field> {
+        self.answer.as_ref().map(|(_, field)| *field)
+    }
+
+    /// Respells an answer in place.
+    pub fn conform_answer(&self, answer: &mut Term) -> Result<(), Misfit> {
+        if let Some(field) = self.answer_field().filter(|_| !answer.is_null())
+            && let Some(respelled) = field.respell_answer(answer)?
+        {
+            *answer = respelled;
+        }
+        Ok(())
+    }
+
+    /// Respells every value under `path` that fits its field's kind. Returns the path, kind and
+    /// value of the first that does not.
+    pub fn conform(&self, path: &str, value: &mut Term) -> Option<(Text, Kind, Term)> {
+        match value {
+            Term::Null => None,
+            Term::List(items) => Arc::make_mut(items)
+                .iter_mut()
+                .map(|item| self.conform(path, item))
+                .fold(None, Option::or),
+            Term::Record(record) => {
+                let fields = Arc::make_mut(record).fields_mut();
+                fields
+                    .map(|(name, inner)| self.conform(&join(path, name), inner))
+                    .fold(None, Option::or)
+            }
+            _ => {
+                match self.fields.get(path).map_or_else(
+                    || Ok(value.as_str().and_then(composed)),
+                    |field| field.respell(value),
+                ) {
+                    Err(Misfit(kind)) => return Some((path.into(), kind, value.clone())),
+                    Ok(Some(respelled)) => *value = respelled,
+                    Ok(None) => {}
+                }
+                None
+            }
+        }
+    }
+}
