@@ -22,9 +22,8 @@ pub const MAX_ARITY: usize = 250;
 /// What to do with one argument of a compound that is being matched or built.
 #[derive(Clone, Copy, Debug)]
 pub enum Operand {
-    /// A variable that is used nowhere else.
-    Void,
-    /// A variable's first occurrence: put the argument in this register.
+    /// A variable's first occurrence: put the argument in this register. One that is used nowhere
+    /// else goes to a scratch register.
     New(Reg),
     Old(Reg),
     Constant(Cell),

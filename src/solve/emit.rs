@@ -301,18 +301,11 @@ impl Emitter<'_> {
             (None, &[Operand::New(head), Operand::New(tail)]) => {
                 Instr::GetListNewNew { reg, head, tail }
             }
-            (None, &[Operand::Void, Operand::New(tail)]) => {
-                Instr::GetListNewNew { reg, head: SCRATCH, tail }
-            }
-            (None, &[Operand::New(head), Operand::Void]) => {
-                Instr::GetListNewNew { reg, head, tail: SCRATCH }
-            }
+
             (None, &[Operand::Old(head), Operand::New(tail)]) => {
                 Instr::GetListOldNew { reg, head, tail }
             }
-            (None, &[Operand::Old(head), Operand::Void]) => {
-                Instr::GetListOldNew { reg, head, tail: SCRATCH }
-            }
+
             (None, _) => Instr::GetList { reg, operands: self.operands(&operands) },
         };
         self.emit(instr);
@@ -433,7 +426,7 @@ impl Emitter<'_> {
         };
         let (operand, held) = match self.variables[var as usize] {
             Variable { reg: Some(reg), .. } => (Operand::Old(reg), Held(reg, Some(var))),
-            Variable { left: 1, .. } => return Ok(Some(Operand::Void)),
+            Variable { left: 1, .. } => return Ok(Some(Operand::New(SCRATCH))),
             Variable { wanted, .. } => {
                 let reg = self.claim(wanted)?;
                 (Operand::New(reg), self.place(var, reg))

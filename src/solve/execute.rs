@@ -42,203 +42,215 @@ impl Machine {
                     }
                     next = self.next as usize;
                 }
-                continue;
             }};
         }
-        loop {
-            let instr = &code[next];
-            next += 1;
-            let holds = match *instr {
-                Instr::Move { to, from } => self.set(to, self.get(from)),
-                Instr::Load { to, slot } => {
-                    self.set(to, self.frames[(self.frame + HEADER + slot) as usize])
-                }
-                Instr::Save { from, slot } => {
-                    self.frames[(self.frame + HEADER + slot) as usize] = self.get(from);
-                    true
-                }
-                Instr::PutVariable { to } => {
-                    let variable = self.heap.variable();
-                    self.set(to, variable)
-                }
-                Instr::PutConstant { to, value } => self.set(to, value),
-                Instr::PutTerm { to, term } => {
-                    let value = self.heap.import(&program.terms[term as usize], &mut Vec::new());
-                    self.set(to, value)
-                }
-                Instr::PutList { to, operands } => {
-                    let list = self.heap.next(Tag::List);
-                    self.write(&program.operands[operands as usize..][..2]);
-                    self.set(to, list)
-                }
-                Instr::PutListOld { to, head, tail } => {
-                    let list = self.heap.next(Tag::List);
-                    self.heap.cells.extend([self.get(head), self.get(tail)]);
-                    self.set(to, list)
-                }
-                Instr::PutStruct { to, operands, functor } => {
-                    let compound = self.heap.next(Tag::Struct);
-                    self.heap.cells.push(functor);
-                    self.write(&program.operands[operands as usize..][..functor.arity()]);
-                    self.set(to, compound)
-                }
-
-                Instr::GetConstant { reg, value } => self.heap.unify_constant(self.get(reg), value),
-                Instr::GetList { reg, operands } => {
-                    let (cell, operands) =
-                        (self.value(reg), &program.operands[operands as usize..][..2]);
-                    if cell.is(Tag::List) {
-                        self.read(cell.index(), operands)
-                    } else {
-                        self.open(cell, Tag::List) && self.write(operands)
-                    }
-                }
-                Instr::GetListNewNew { reg, head, tail } => {
-                    let cell = self.value(reg);
-                    if cell.is(Tag::List) {
-                        let [first, rest] = self.pair(cell);
-                        self.set(head, first) && self.set(tail, rest)
-                    } else {
-                        self.open(cell, Tag::List)
-                            && self.write(&[Operand::New(head), Operand::New(tail)])
-                    }
-                }
-                Instr::GetListOldNew { reg, head, tail } => {
-                    let cell = self.value(reg);
-                    if cell.is(Tag::Ref) {
-                        let (list, rest) = (
-                            self.heap.next(Tag::List),
-                            Cell::new(Tag::Ref, self.heap.cells.len() + 1),
-                        );
-                        self.heap.cells.extend([self.get(head), rest]);
-                        self.heap.bind(cell, list);
-                        self.set(tail, rest)
-                    } else if cell.is(Tag::List) {
-                        let [first, rest] = self.pair(cell);
-                        self.heap.unify(self.get(head), first) && self.set(tail, rest)
-                    } else {
-                        false
-                    }
-                }
-                Instr::GetStruct { reg, operands, functor } => {
-                    let (cell, operands) = (
-                        self.value(reg),
-                        &program.operands[operands as usize..][..functor.arity()],
-                    );
-                    if cell.is(Tag::Struct) {
-                        self.heap.cells[cell.index()] == functor
-                            && self.read(cell.index() + 1, operands)
-                    } else {
-                        self.open(cell, Tag::Struct)
-                            && self.write(&[Operand::Constant(functor)])
-                            && self.write(operands)
-                    }
-                }
-                Instr::Unify { a, b } => self.heap.unify(self.get(a), self.get(b)),
-                Instr::Field { to, from, field } => {
-                    check!(self.field(from, field as usize, program))
-                        .is_some_and(|value| self.set(to, value))
-                }
-
-                Instr::AddConstant { to, a, value } => {
-                    let sum = match check!(self.heap.evaluate(self.get(a))) {
-                        Number::Int(a) if let Some(sum) = a.checked_add(value) => Number::Int(sum),
-                        a => check!(arithmetic::add(a, Number::Int(value))),
-                    };
-                    let sum = self.heap.number(sum);
-                    self.set(to, sum)
-                }
-                Instr::Evaluate { to, expression } => {
-                    let value = check!(
-                        self.heap.compute(&program.expressions[expression as usize], &self.x)
-                    );
-                    let value = self.heap.number(value);
-                    self.set(to, value)
-                }
-                Instr::Compare { test, a, b } => {
-                    let a = check!(self.heap.evaluate(self.get(a)));
-                    test.holds(a.order(check!(self.heap.evaluate(self.get(b)))))
-                }
-                Instr::CompareConstant { test, a, value } => {
-                    test.holds(check!(self.heap.evaluate(self.get(a))).order(Number::Int(value)))
-                }
-                Instr::CompareSum { test, a, b, c, subtract } => {
-                    let cells @ [a, b, c] = [self.value(a), self.value(b), self.value(c)];
-                    if a.is(Tag::Int) && b.is(Tag::Int) && c.is(Tag::Int) {
-                        test.holds(a.int().cmp(&if subtract {
-                            b.int() - c.int()
-                        } else {
-                            b.int() + c.int()
-                        }))
-                    } else {
-                        test.holds(check!(self.compare_sum(cells, subtract)))
-                    }
-                }
-                Instr::CompareExpressions { test, left } => {
-                    let a = check!(self.heap.compute(&program.expressions[left as usize], &self.x));
-                    test.holds(a.order(check!(
-                        self.heap.compute(&program.expressions[left as usize + 1], &self.x)
-                    )))
-                }
-                Instr::Builtin { index, args } => check!(self.builtin(index, args)),
-
-                Instr::Allocate { slots } => self.allocate(slots),
-                Instr::Deallocate => {
-                    let (link, top) = (
-                        self.frames[self.frame as usize].0,
-                        self.frames[self.frame as usize + 1].0,
-                    );
-                    (self.frame, self.continuation, self.top) =
-                        ((link >> 32) as u32, link as Address, top as u32);
-                    true
-                }
-                Instr::Call { procedure, entry, on_list } => {
-                    self.continuation = next as Address;
-                    call!(procedure, entry, on_list)
-                }
-                Instr::Execute { procedure, entry, on_list } => call!(procedure, entry, on_list),
-                Instr::Proceed => {
-                    next = self.continuation as usize;
-                    true
-                }
-                Instr::Switch { reg, table } => {
-                    let (cell, table) = (self.value(reg), &program.tables[table as usize]);
-                    if !cell.is(Tag::Ref) {
-                        next = table
-                            .keys
-                            .get(&index::key(cell, &self.heap.cells))
-                            .copied()
-                            .unwrap_or(table.otherwise) as usize;
-                    }
-                    true
-                }
-                Instr::Try { arity, chain } => {
-                    self.push_choice(usize::from(arity), chain + 1);
-                    next = program.chains[chain as usize] as usize;
-                    true
-                }
-                Instr::Jump { to } => {
-                    next = to as usize;
-                    true
-                }
-                Instr::Level { to } => self.set(to, Cell::count(self.level)),
-                Instr::Cut { reg } => self.cut(self.value(reg).index().max(1)),
-                Instr::Charge { steps } => {
-                    check!(self.heap.spend(steps as usize).and_then(|()| self.heap.room(0)));
-                    true
-                }
-                Instr::Fail => false,
-                Instr::Trap(trap) => {
-                    self.next = next as Address;
-                    return Ok(Some(trap));
-                }
-            };
-            if !holds {
+        macro_rules! fail {
+            () => {{
                 self.heap.steps_left -= 1;
                 if self.heap.steps_left < 0 {
                     check!(self.heap.spend(0));
                 }
                 next = self.backtrack(&program.chains) as usize;
+            }};
+        }
+        // Each turn starts a clause. Most clauses that run often take a list apart, perhaps build
+        // one, and call on. Testing for that costs far less than the indirect jumps of the match.
+        loop {
+            if let Instr::Try { arity, chain } = code[next] {
+                self.push_choice(usize::from(arity), chain + 1);
+                next = program.chains[chain as usize] as usize;
+            }
+            if let Instr::GetListNewNew { reg, head, tail } = code[next] {
+                next += 1;
+                if !self.split_list(reg, head, tail) {
+                    fail!();
+                    continue;
+                }
+            }
+            if let Instr::GetListOldNew { reg, head, tail } = code[next] {
+                next += 1;
+                if !self.match_list(reg, head, tail) {
+                    fail!();
+                    continue;
+                }
+            }
+            if let Instr::Execute { procedure, entry, on_list } = code[next] {
+                next += 1;
+                call!(procedure, entry, on_list);
+                continue;
+            }
+            loop {
+                let instr = &code[next];
+                next += 1;
+                let holds = match *instr {
+                    Instr::Move { to, from } => self.set(to, self.get(from)),
+                    Instr::Load { to, slot } => {
+                        self.set(to, self.frames[(self.frame + HEADER + slot) as usize])
+                    }
+                    Instr::Save { from, slot } => {
+                        self.frames[(self.frame + HEADER + slot) as usize] = self.get(from);
+                        true
+                    }
+                    Instr::PutVariable { to } => {
+                        let variable = self.heap.variable();
+                        self.set(to, variable)
+                    }
+                    Instr::PutConstant { to, value } => self.set(to, value),
+                    Instr::PutTerm { to, term } => {
+                        let value =
+                            self.heap.import(&program.terms[term as usize], &mut Vec::new());
+                        self.set(to, value)
+                    }
+                    Instr::PutList { to, operands } => {
+                        let list = self.heap.next(Tag::List);
+                        self.write(&program.operands[operands as usize..][..2]);
+                        self.set(to, list)
+                    }
+                    Instr::PutListOld { to, head, tail } => {
+                        let list = self.heap.next(Tag::List);
+                        self.heap.cells.extend([self.get(head), self.get(tail)]);
+                        self.set(to, list)
+                    }
+                    Instr::PutStruct { to, operands, functor } => {
+                        let compound = self.heap.next(Tag::Struct);
+                        self.heap.cells.push(functor);
+                        self.write(&program.operands[operands as usize..][..functor.arity()]);
+                        self.set(to, compound)
+                    }
+
+                    Instr::GetConstant { reg, value } => {
+                        self.heap.unify_constant(self.get(reg), value)
+                    }
+                    Instr::GetList { reg, operands } => {
+                        let (cell, operands) =
+                            (self.value(reg), &program.operands[operands as usize..][..2]);
+                        if cell.is(Tag::List) {
+                            self.read(cell.index(), operands)
+                        } else {
+                            self.open(cell, Tag::List) && self.write(operands)
+                        }
+                    }
+                    Instr::GetListNewNew { reg, head, tail } => self.split_list(reg, head, tail),
+                    Instr::GetListOldNew { reg, head, tail } => self.match_list(reg, head, tail),
+                    Instr::GetStruct { reg, operands, functor } => {
+                        let (cell, operands) = (
+                            self.value(reg),
+                            &program.operands[operands as usize..][..functor.arity()],
+                        );
+                        if cell.is(Tag::Struct) {
+                            self.heap.cells[cell.index()] == functor
+                                && self.read(cell.index() + 1, operands)
+                        } else {
+                            self.open(cell, Tag::Struct)
+                                && self.write(&[Operand::Constant(functor)])
+                                && self.write(operands)
+                        }
+                    }
+                    Instr::Unify { a, b } => self.heap.unify(self.get(a), self.get(b)),
+                    Instr::Field { to, from, field } => {
+                        check!(self.field(from, field as usize, program))
+                            .is_some_and(|value| self.set(to, value))
+                    }
+
+                    Instr::AddConstant { to, a, value } => {
+                        let sum = match check!(self.heap.evaluate(self.get(a))) {
+                            Number::Int(a) if let Some(sum) = a.checked_add(value) => {
+                                Number::Int(sum)
+                            }
+                            a => check!(arithmetic::add(a, Number::Int(value))),
+                        };
+                        let sum = self.heap.number(sum);
+                        self.set(to, sum)
+                    }
+                    Instr::Evaluate { to, expression } => {
+                        let value = check!(
+                            self.heap.compute(&program.expressions[expression as usize], &self.x)
+                        );
+                        let value = self.heap.number(value);
+                        self.set(to, value)
+                    }
+                    Instr::Compare { test, a, b } => {
+                        let a = check!(self.heap.evaluate(self.get(a)));
+                        test.holds(a.order(check!(self.heap.evaluate(self.get(b)))))
+                    }
+                    Instr::CompareConstant { test, a, value } => test
+                        .holds(check!(self.heap.evaluate(self.get(a))).order(Number::Int(value))),
+                    Instr::CompareSum { test, a, b, c, subtract } => {
+                        let cells @ [a, b, c] = [self.value(a), self.value(b), self.value(c)];
+                        if a.is(Tag::Int) && b.is(Tag::Int) && c.is(Tag::Int) {
+                            test.holds(a.int().cmp(&if subtract {
+                                b.int() - c.int()
+                            } else {
+                                b.int() + c.int()
+                            }))
+                        } else {
+                            test.holds(check!(self.compare_sum(cells, subtract)))
+                        }
+                    }
+                    Instr::CompareExpressions { test, left } => {
+                        let a =
+                            check!(self.heap.compute(&program.expressions[left as usize], &self.x));
+                        test.holds(a.order(check!(
+                            self.heap.compute(&program.expressions[left as usize + 1], &self.x)
+                        )))
+                    }
+                    Instr::Builtin { index, args } => check!(self.builtin(index, args)),
+
+                    Instr::Allocate { slots } => self.allocate(slots),
+                    Instr::Deallocate => {
+                        let (link, top) = (
+                            self.frames[self.frame as usize].0,
+                            self.frames[self.frame as usize + 1].0,
+                        );
+                        (self.frame, self.continuation, self.top) =
+                            ((link >> 32) as u32, link as Address, top as u32);
+                        true
+                    }
+                    Instr::Call { procedure, entry, on_list } => {
+                        self.continuation = next as Address;
+                        call!(procedure, entry, on_list);
+                        break;
+                    }
+                    Instr::Execute { .. } | Instr::Try { .. } => {
+                        next -= 1;
+                        break;
+                    }
+                    Instr::Proceed => {
+                        next = self.continuation as usize;
+                        true
+                    }
+                    Instr::Switch { reg, table } => {
+                        let (cell, table) = (self.value(reg), &program.tables[table as usize]);
+                        if !cell.is(Tag::Ref) {
+                            next = table
+                                .keys
+                                .get(&index::key(cell, &self.heap.cells))
+                                .copied()
+                                .unwrap_or(table.otherwise)
+                                as usize;
+                        }
+                        true
+                    }
+                    Instr::Jump { to } => {
+                        next = to as usize;
+                        break;
+                    }
+                    Instr::Level { to } => self.set(to, Cell::count(self.level)),
+                    Instr::Cut { reg } => self.cut(self.value(reg).index().max(1)),
+                    Instr::Charge { steps } => {
+                        check!(self.heap.spend(steps as usize).and_then(|()| self.heap.room(0)));
+                        true
+                    }
+                    Instr::Fail => false,
+                    Instr::Trap(trap) => {
+                        self.next = next as Address;
+                        return Ok(Some(trap));
+                    }
+                };
+                if !holds {
+                    fail!();
+                    break;
+                }
             }
         }
     }
@@ -277,6 +289,34 @@ impl Machine {
         [cells[0], cells[1]]
     }
 
+    #[inline(always)]
+    fn split_list(&mut self, reg: Reg, head: Reg, tail: Reg) -> bool {
+        let cell = self.value(reg);
+        if cell.is(Tag::List) {
+            let [first, rest] = self.pair(cell);
+            self.set(head, first) && self.set(tail, rest)
+        } else {
+            self.open(cell, Tag::List) && self.write(&[Operand::New(head), Operand::New(tail)])
+        }
+    }
+
+    #[inline(always)]
+    fn match_list(&mut self, reg: Reg, head: Reg, tail: Reg) -> bool {
+        let cell = self.value(reg);
+        if cell.is(Tag::Ref) {
+            let (list, rest) =
+                (self.heap.next(Tag::List), Cell::new(Tag::Ref, self.heap.cells.len() + 1));
+            self.heap.cells.extend([self.get(head), rest]);
+            self.heap.bind(cell, list);
+            self.set(tail, rest)
+        } else if cell.is(Tag::List) {
+            let [first, rest] = self.pair(cell);
+            self.heap.unify(self.get(head), first) && self.set(tail, rest)
+        } else {
+            false
+        }
+    }
+
     /// If `cell` is unbound, binds it to the compound that is written next.
     #[inline(always)]
     fn open(&mut self, cell: Cell, tag: Tag) -> bool {
@@ -291,7 +331,6 @@ impl Machine {
         for operand in operands {
             let fresh = self.heap.next(Tag::Ref);
             let cell = match *operand {
-                Operand::Void => fresh,
                 Operand::New(reg) => {
                     self.set(reg, fresh);
                     fresh
@@ -309,7 +348,6 @@ impl Machine {
         (start..).zip(operands).all(|(address, operand)| {
             let cell = self.heap.cells[address];
             match *operand {
-                Operand::Void => true,
                 Operand::New(reg) => self.set(reg, cell),
                 Operand::Old(reg) => self.heap.unify(self.get(reg), cell),
                 Operand::Constant(value) => self.heap.unify_constant(cell, value),

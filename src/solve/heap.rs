@@ -187,10 +187,12 @@ impl Heap {
     /// Where the arguments of a compound or a list cell are. Other terms have none.
     #[inline(always)]
     pub fn args(&self, cell: Cell) -> std::ops::Range<usize> {
-        match cell.tag() {
-            Tag::Struct => cell.index() + 1..cell.index() + 1 + self.cells[cell.index()].arity(),
-            Tag::List => cell.index()..cell.index() + 2,
-            _ => 0..0,
+        if cell.is(Tag::Struct) {
+            cell.index() + 1..cell.index() + 1 + self.cells[cell.index()].arity()
+        } else if cell.is(Tag::List) {
+            cell.index()..cell.index() + 2
+        } else {
+            0..0
         }
     }
 
@@ -242,15 +244,15 @@ impl Heap {
     fn unify_deep(&mut self, mut a: Cell, mut b: Cell) -> bool {
         self.pending.clear();
         loop {
-            let same = match a.tag() {
-                Tag::List => true,
-                Tag::Record => self.same_record(a, b),
-                _ => self.cells[a.index()] == self.cells[b.index()],
+            let args = self.args(a);
+            let same = if a.is(Tag::Record) {
+                self.same_record(a, b)
+            } else {
+                a.is(Tag::List) || self.cells[a.index()] == self.cells[b.index()]
             };
             if !same {
                 return false;
             }
-            let args = self.args(a);
             let offset = b.index().wrapping_sub(a.index());
             for address in args.clone() {
                 match self

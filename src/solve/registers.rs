@@ -5,7 +5,7 @@ use super::emit::{Goal, Operation};
 use super::{Fault, Result};
 use crate::term::Term;
 
-/// Kept free, to break cycles when arguments change places.
+/// Kept free, for values that nothing needs and to break cycles when arguments change places.
 pub const SCRATCH: Reg = Reg::MAX;
 
 #[derive(Clone, Default)]
