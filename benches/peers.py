@@ -129,14 +129,16 @@ def solve(folder: Path, name: str) -> None:
 def accuracy(folder: Path, path: Path) -> list[float]:
     """Three-fold accuracy of analogy, of five nearest neighbours and of a random forest."""
     cells, features = pd.read_csv(path, dtype=str, keep_default_na=False), pd.read_csv(path)
-    answer = cells.columns[-1]
+    # In a table sorted by answer, the order would decide ties between neighbours.
+    order = np.random.default_rng(0).permutation(len(cells))
+    cells, features, answer = cells.iloc[order], features.iloc[order], cells.columns[-1]
     truth, features = cells[answer].to_numpy(), features.drop(columns=answer)
     numbers = features.select_dtypes("number")
     scaled = (numbers.fillna(numbers.median()) - numbers.min()) / (numbers.max() - numbers.min())
     words = cells.drop(columns=[answer, *numbers.columns])
     coded = [pd.get_dummies(words) * 0.5**0.5] if len(words.columns) else []
     vectors, right = pd.concat([scaled.fillna(0), *coded], axis=1).to_numpy(float), np.zeros(3)
-    for fold, (known, new) in enumerate(KFold(3, shuffle=True, random_state=0).split(vectors)):
+    for fold, (known, new) in enumerate(KFold(3).split(vectors)):
         memory = folder / f"{path.stem}{fold}.db"
         cells.iloc[known].to_csv(folder / "known.csv", index=False)
         cells.iloc[new].to_csv(folder / "new.csv", index=False)

@@ -131,9 +131,9 @@ fn header(rows: &[Row], options: &Options) -> Option<usize> {
     let named = candidates.find(|(_, row)| is_named(row)).filter(|(_, row)| {
         top.filled() < row.filled() || row.line > top.line + 1 && row.numbers() == 0
     });
-    let next = later.next().filter(|(_, row)| {
-        row.numbers() == 0 && row.filled() >= usual && later.any(|(_, data)| data.numbers() > 0)
-    });
+    let next = later
+        .find(|(_, row)| row.filled() >= usual)
+        .filter(|(_, row)| row.numbers() == 0 && later.any(|(_, data)| data.numbers() > 0));
     let ends_early = top.texts().skip(top.filled()).all(str::is_empty);
     let next = next
         .filter(|(_, row)| row.line > top.line + 1 || (top.filled() < row.filled() && ends_early));
@@ -196,7 +196,7 @@ impl<'a> Grid<'a> {
                 || (self.width..row.cells.len()).any(|extra| !row.cells[extra].trim().is_empty())
             {
                 let (count, width, line) = (row.cells.len(), self.width, self.header.line);
-                let hint = if self.lines.len() + kept.len() == 0 {
+                let hint = if self.lines.len() + kept.len() < 5 {
                     "; if that is not the header, pass --header-line"
                 } else {
                     ""

@@ -17,7 +17,7 @@ const LABELS: [&str; 10] = [
 ];
 
 /// Takes the last row out if it holds totals: some column adds up to it, and its only text is a label.
-/// With no label, all of its numbers must be sums, and a column of words must be empty in it.
+/// With no label, all of its numbers must be sums, and it must have gaps that make chance unlikely.
 pub fn take(columns: &mut [Column]) -> bool {
     let Some(last) = columns
         .first()
@@ -39,10 +39,10 @@ pub fn take(columns: &mut [Column]) -> bool {
             LABELS.contains(&label.as_str()) && numbers.iter().any(|column| adds_up(column))
         }
         [] => {
-            columns.iter().any(|column| is_word(&cell(column, 0)))
-                && last > 2
-                && !numbers.is_empty()
-                && numbers.iter().all(|column| adds_up(column))
+            let telling =
+                numbers.len() > 1 || columns.iter().any(|column| is_word(&cell(column, 0)));
+            let gaps = (1..columns.len()).contains(&numbers.len());
+            telling && gaps && last > 2 && numbers.iter().all(|column| adds_up(column))
         }
         _ => false,
     };

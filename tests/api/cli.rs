@@ -149,3 +149,10 @@ fn processes_that_start_at_once_share_one_new_memory() {
         7
     );
 }
+
+#[test]
+fn tasks_impasses_and_commits_are_traced() {
+    let folder = tempfile::tempdir().unwrap();
+    let (_, _, log) = mma(folder.path(), "--verbose run t - --answer y", "x,y\na,1");
+    mentions(&log, &[":task{task=\"t\"}", ":impasse{task=t count=1}", "commit{writes=1}"]);
+}
