@@ -129,14 +129,15 @@ fn header(rows: &[Row], options: &Options) -> Option<usize> {
     // A title may have several cells. It then falls short of the header, or stands apart above it.
     let mut later = candidates.clone();
     let named = candidates.find(|(_, row)| is_named(row)).filter(|(_, row)| {
-        top.filled() < row.filled() || row.line > top.line + 1 && row.numbers() == 0
+        top.filled() < row.filled() || (row.line > top.line + 1 && row.numbers() == 0)
     });
     let next = later
         .find(|(_, row)| row.filled() >= usual)
         .filter(|(_, row)| row.numbers() == 0 && later.any(|(_, data)| data.numbers() > 0));
     let ends_early = top.texts().skip(top.filled()).all(str::is_empty);
-    let next = next
-        .filter(|(_, row)| row.line > top.line + 1 || (top.filled() < row.filled() && ends_early));
+    let apart = |number: usize| number == first + 1 && sample[number].line > top.line + 1;
+    let next =
+        next.filter(|(number, row)| apart(*number) || (top.filled() < row.filled() && ends_early));
     Some(named.or(next).map_or(first, |(number, _)| number))
 }
 

@@ -246,6 +246,10 @@ async fn only_what_is_not_data_is_passed_over() {
             "From,May\nTo,June\na,b,c\nx,1,2\ny,3,4\nz,5,6",
             json!([{"a": "x", "b": 1, "c": 2}, {"a": "y", "b": 3, "c": 4}, {"a": "z", "b": 5, "c": 6}]),
         ),
+        (
+            "a,b,c\nx,,\ny,z,w\nv,u,1",
+            json!([{"a": "x"}, {"a": "y", "b": "z", "c": "w"}, {"a": "v", "b": "u", "c": 1}]),
+        ),
         ("Name, first;Sum, EUR\nDoe, J;1,5", json!([{"Name, first": "Doe, J", "Sum, EUR": 1.5}])),
         ("n,tags\n1,x;y\n2,z;w", json!([{"n": 1, "tags": "x;y"}, {"n": 2, "tags": "z;w"}])),
         ("ip,n\n192.168.100.101,1", json!([{"ip": "192.168.100.101", "n": 1}])),
