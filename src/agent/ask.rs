@@ -1,6 +1,5 @@
 //! Asking, and recalling precedents without asking.
 
-use std::ops::Range;
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -16,7 +15,7 @@ use super::{Agent, Answer, Error, Problems, Result};
 use crate::memory::{Asked, Entry, Episode, EpisodeId, Snapshot};
 use crate::recall::{Distance, Neighbour};
 use crate::reflect::{Attempt, Progress, World};
-use crate::term::Text;
+use crate::term::{Term, Text};
 
 /// How many problems are under way at once.
 const WAVE: usize = 4 * CHUNK;
@@ -77,19 +76,28 @@ impl Agent {
         let view = self.existing(Needs::Solving(task.into())).await?;
         let intake = Arc::new(self.intake(&view, task, problems, None).await?);
         let (total, mut draft) = (intake.given.len(), Draft::new(view.head));
-        let (world, seen) = (Arc::new(self.world(view)), draft.seen.position);
+        let world = Arc::new(self.choosing(task, self.world(view))?);
+        let seen = draft.seen.position;
         let snapshot = Snapshot { version: draft.version, position: seen, own: 0 };
         let mut answers = Vec::with_capacity(total);
         for start in (0..total).step_by(WAVE) {
             self.report("answering", start, total);
-            let jobs = self.solve(&world, task, &intake, start..total.min(start + WAVE)).await?;
-            let task = Text::from(task);
+            let jobs = self
+                .solve(&world, task, &intake, (start..total.min(start + WAVE)).collect())
+                .await?;
+            let (task, strategy) = (Text::from(task), self.strategy.clone());
             let record = move || {
                 let chunks =
                     jobs.into_par_iter().chunks(CHUNK / 4).enumerate().map(|(number, jobs)| {
                         let ahead = number * (CHUNK / 4);
                         let finish = |(offset, job): (usize, Job)| {
-                            job.finish(&task, draft.batch.id(offset), snapshot, None)
+                            job.finish(
+                                &task,
+                                draft.batch.id(offset),
+                                snapshot,
+                                strategy.clone(),
+                                None,
+                            )
                         };
                         let (entries, answers): (Vec<Entry>, Vec<Answer>) =
                             (ahead..).zip(jobs).map(finish).unzip();
@@ -118,19 +126,22 @@ impl Agent {
         world: &Arc<World>,
         task: &str,
         intake: &Arc<Intake>,
-        rows: Range<usize>,
+        rows: Vec<usize>,
     ) -> Result<Vec<Job>> {
-        let (start, task, source, shared) =
-            (rows.start, Text::from(task), intake.clone(), world.clone());
+        let (task, source, shared) = (Text::from(task), intake.clone(), world.clone());
         let job =
             move |row| Job::new(Attempt::ask(task.clone(), source.problem(row), &shared), &task);
-        let jobs = if rows.len() == 1 {
-            vec![job(start)]
+        let jobs = if let [only] = rows[..] {
+            vec![job(only)]
         } else {
+            let rows = rows.clone();
             compute(move || rows.into_par_iter().map(job).collect()).await
         };
         let jobs = self.drive(world, jobs).await?;
-        match (start..).zip(&jobs).find_map(|(row, job)| Some((row, job.progress.as_ref().err()?)))
+        match rows
+            .into_iter()
+            .zip(&jobs)
+            .find_map(|(row, job)| Some((row, job.progress.as_ref().err()?)))
         {
             Some((row, error)) => Err(Error::Solve {
                 error: error.clone(),
@@ -186,7 +197,8 @@ impl Job {
         task: &Text,
         id: EpisodeId,
         snapshot: Snapshot,
-        truth: Option<crate::term::Term>,
+        strategy: Option<Term>,
+        truth: Option<Term>,
     ) -> (Entry, Answer) {
         let Ok(Progress::Done(outcome)) = self.progress else {
             unreachable!("an ask is driven until it is done")
@@ -196,7 +208,7 @@ impl Job {
             Entry::Episode(Episode {
                 task: task.clone(),
                 problem,
-                asked: Some(Asked { snapshot, outcome, subtasks }),
+                asked: Some(Asked { snapshot, strategy, outcome, subtasks }),
                 truth,
             }),
             answer,

@@ -154,10 +154,10 @@ impl Ground {
                 format!("no method answered, and strategy {strategy} failed: {failure}")
             }
             Ground::Impasse { strategy, answer: None, .. } => {
-                format!("no method answered, and strategy {strategy} found no relevant precedent")
+                format!("no method answered, and strategy {strategy} had no answer either")
             }
             Ground::Impasse { strategy, answer, .. } => format!(
-                "no method answered, so strategy {strategy} drew {} from precedents",
+                "no method answered, so strategy {strategy} gave {}",
                 brief(answer.as_ref(), "")
             ),
             Ground::Fallback { answer } => {

@@ -14,7 +14,7 @@ use super::keeper::View;
 use super::problems::{Column, Problems, Rows};
 use super::settle::Settler;
 use super::{Agent, Error, Limits, Result, lint, names};
-use crate::recall::{FACTS, Field, Kind, Misfit, Respelled, Schema, Survey, each_leaf};
+use crate::recall::{FACTS, Field, Index, Kind, Misfit, Respelled, Schema, Survey, each_leaf};
 use crate::term::{Record, Term, Text};
 use crate::theory::{Use, suggest};
 
@@ -62,7 +62,17 @@ impl Agent {
         answer: Option<&str>,
     ) -> Result<Intake> {
         let index = view.precedents[task].clone();
-        let reads = view.in_force.knowledge.reads(task);
+        self.read_by(index, view.in_force.knowledge.reads(task), given, answer).await
+    }
+
+    /// The same, for a task with these precedents whose rules read these fields.
+    pub(super) async fn read_by(
+        &self,
+        index: Index,
+        reads: Arc<BTreeMap<Text, Use>>,
+        given: Problems,
+        answer: Option<&str>,
+    ) -> Result<Intake> {
         let (answer, limits, small) = (answer.map(Text::from), self.limits, given.len() == 1);
         let work = move || {
             let teaching = answer.is_some();

@@ -99,6 +99,7 @@ impl Agent {
             knowledge: view.in_force.knowledge.clone(),
             precedents: view.precedents,
             budget: self.limits.budget(),
+            chosen: None,
         }
     }
 }

@@ -12,6 +12,7 @@ mod answer;
 mod ask;
 mod compute;
 mod error;
+mod eval;
 mod explanation;
 mod feedback;
 mod inference;
@@ -23,8 +24,10 @@ mod names;
 mod problems;
 mod query;
 mod run;
+mod score;
 mod settle;
 mod solving;
+mod strategies;
 mod teach;
 mod theories;
 mod versions;
@@ -39,16 +42,19 @@ use dashmap::DashMap;
 pub use answer::{Answer, Source};
 pub use ask::{Answers, Recall, Recalled};
 pub use error::{Error, Result};
+pub use eval::{Evaluated, Evaluation, Measured, Split};
 pub use explanation::{Explanation, FieldMatch, Ground, Reason};
 pub use limits::Limits;
 pub use problems::{Column, Problems};
 pub use query::Solutions;
 pub use run::Lived;
+pub use score::Score;
+pub use strategies::Strategy;
 pub use teach::{Created, Taught};
 pub use theories::{Loaded, LoadedTheory};
 
 use crate::memory::{Sqlite, Store};
-use crate::term::Text;
+use crate::term::{Term, Text};
 use keeper::Mailbox;
 use writer::Writer;
 
@@ -83,7 +89,13 @@ impl Memory {
 
     /// The agent of this name. If there is none, `load`, `teach` and `run` create it, and other calls fail.
     pub fn agent(&self, name: &str) -> Agent {
-        Agent { memory: self.clone(), name: name.into(), limits: Limits::default(), watcher: None }
+        Agent {
+            memory: self.clone(),
+            name: name.into(),
+            limits: Limits::default(),
+            strategy: None,
+            watcher: None,
+        }
     }
 
     /// The agent of this name, created if need be.
@@ -119,6 +131,7 @@ pub struct Agent {
     memory: Memory,
     name: Text,
     limits: Limits,
+    strategy: Option<Term>,
     watcher: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
 }
 

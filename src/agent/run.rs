@@ -36,7 +36,7 @@ impl Agent {
             let mut draft = Draft::new(view.head);
             let knowledge = draft.set_schema(&view, task, &intake.schema).await?;
             let index = self.read_as(&view, task, intake.schema.clone().into()).await?;
-            let mut world = World { knowledge, ..self.world(view) };
+            let mut world = self.choosing(task, World { knowledge, ..self.world(view) })?;
             world.precedents.insert(name.clone(), index);
 
             let mut world = Arc::new(world);
@@ -46,12 +46,13 @@ impl Agent {
                 intake.answers.iter().enumerate().filter(|(_, truth)| !truth.is_null())
             {
                 self.report("living", rows.len(), taught.taught);
-                let job = self.solve(&world, task, &intake, row..row + 1).await?.remove(0);
+                let job = self.solve(&world, task, &intake, vec![row]).await?.remove(0);
                 let (id, snapshot) = (
                     draft.batch.id(entries.len()),
                     Snapshot { version: draft.version, position: seen, own: rows.len() as u64 },
                 );
-                let (entry, answer) = job.finish(&name, id, snapshot, Some(truth.clone()));
+                let (entry, answer) =
+                    job.finish(&name, id, snapshot, self.strategy.clone(), Some(truth.clone()));
                 if let Entry::Episode(episode) = &entry {
                     let precedent = Precedent {
                         episode: id,
@@ -60,7 +61,8 @@ impl Agent {
                         problem: &episode.problem,
                         answer: truth,
                     };
-                    world = hear(world, task, &precedent).await;
+                    let index = Arc::make_mut(&mut world).precedents.get_mut(task);
+                    hear(index.expect("it was put there above"), &precedent).await;
                 }
                 rows.push((answer, truth.clone()));
                 entries.push(entry);
@@ -76,12 +78,8 @@ impl Agent {
     }
 }
 
-/// Adds a precedent to this run's own copy of the world.
-async fn hear(mut world: Arc<World>, task: &str, precedent: &Precedent<'_>) -> Arc<World> {
-    let index: &mut Index = Arc::make_mut(&mut world)
-        .precedents
-        .get_mut(task)
-        .expect("the world has the task's precedents");
+/// Adds a precedent to a private copy of an index.
+pub(super) async fn hear(index: &mut Index, precedent: &Precedent<'_>) {
     index.push(precedent);
     if index.is_due_to_seal() {
         let mut taken = std::mem::take(index);
@@ -92,5 +90,4 @@ async fn hear(mut world: Arc<World>, task: &str, precedent: &Precedent<'_>) -> A
         *index = super::compute::compute(seal).await;
     }
     index.settle();
-    world
 }

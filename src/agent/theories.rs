@@ -82,6 +82,18 @@ impl Agent {
                 .cloned()
                 .collect();
             loaded.warnings.extend(knowledge.program.undefined().iter().map(ToString::to_string));
+            for file in
+                knowledge.strategies.iter().filter(|file| names.contains(&file.theory.name()))
+            {
+                if file.names.is_empty() {
+                    let form = "resolve(Name, Impasse, Answer)";
+                    return Err(Error::Input(format!(
+                        "{} is marked as a strategy, but has no clause for `{form}`",
+                        file.theory.file()
+                    )));
+                }
+                loaded.warnings.extend(file.program()?.undefined().iter().map(ToString::to_string));
+            }
             for task in view.in_force.version.schemas.keys() {
                 loaded.warnings.extend(lint::fields(
                     &knowledge.reads(task),
@@ -133,7 +145,7 @@ impl Agent {
     pub async fn show(&self, name: Option<&str>) -> Result<String> {
         let knowledge = self.existing(Needs::Nothing).await?.in_force.knowledge.clone();
         if let Some(name) = name {
-            let all = || knowledge.theories.iter().chain(&knowledge.strategies);
+            let all = || knowledge.theories.iter().chain(&knowledge.shipped);
             let found = all().find(|theory| is_named(theory, name));
             return found
                 .map(|theory| theory.source().into())
@@ -154,6 +166,9 @@ fn is_named(theory: &Theory, name: &str) -> bool {
 fn print(theory: &Theory, out: &mut String) -> std::fmt::Result {
     writeln!(out, "{}% {}", if out.is_empty() { "" } else { "\n" }, theory.file().escape_debug())?;
     theory.tasks.iter().try_for_each(|task| writeln!(out, "{task}"))?;
+    if theory.is_strategy() {
+        return writeln!(out, "% It is a strategy, whose clauses need a file of their own.");
+    }
     theory.dynamic.iter().try_for_each(|predicate| writeln!(out, ":- dynamic {predicate}."))?;
     for group in theory.clauses().chunk_by(|a, b| a.predicate() == b.predicate()) {
         out.push('\n');

@@ -129,8 +129,7 @@ impl Draft {
     pub fn revise(&mut self, view: &View, reason: String) -> Revision {
         let (base, knowledge) = (view.in_force.clone(), &view.in_force.knowledge);
         let mut version = Version { parent: self.seen.version, reason, ..base.version.clone() };
-        let (mut strategies, mut shelf) =
-            (knowledge.strategies.clone(), version.strategies.clone());
+        let (mut strategies, mut shelf) = (knowledge.shipped.clone(), version.strategies.clone());
         for shipped in shipped_strategies() {
             self.shelve(shipped.clone(), &mut version, &mut strategies, &mut shelf);
         }

@@ -89,7 +89,8 @@ impl Agent {
         };
         let as_of =
             if asked.snapshot.own > 0 { id.position() - 1 } else { asked.snapshot.position };
-        let world = World { knowledge: then.knowledge, precedents, budget }.into();
+        let chosen = asked.strategy.clone().map(|strategy| (episode.task.clone(), strategy));
+        let world = World { knowledge: then.knowledge, precedents, budget, chosen }.into();
         let context =
             Context { agent: self, world, problem: &episode.problem, asked: asked.clone(), as_of };
 
@@ -227,7 +228,7 @@ impl Context<'_> {
             }));
         }
         let (strategy, failure) = (
-            self.world.knowledge.strategy(part.task).to_string(),
+            self.world.strategy(part.task).to_string(),
             resolution.failure.as_deref().map(String::from),
         );
         Ok(Reason {

@@ -66,7 +66,13 @@ impl Global {
 #[derive(Subcommand)]
 pub enum Command {
     /// Live through solved cases in order: answer each, then hear the truth
-    Run(Cases),
+    Run {
+        #[command(flatten)]
+        cases: Cases,
+        /// Meet impasses with this strategy, in place of the task's own
+        #[arg(long, value_name = "NAME")]
+        strategy: Option<String>,
+    },
     /// Store solved cases as precedents, all or none
     Teach {
         #[command(flatten)]
@@ -76,7 +82,13 @@ pub enum Command {
         no_learn: bool,
     },
     /// Solve problems, and record their episodes
-    Ask(Question),
+    Ask {
+        #[command(flatten)]
+        question: Question,
+        /// Meet impasses with this strategy, in place of the task's own
+        #[arg(long, value_name = "NAME")]
+        strategy: Option<String>,
+    },
     /// Confirm or correct an episode's answer
     Feedback {
         /// The episode's id, or `last`
@@ -132,6 +144,13 @@ pub enum Command {
         #[arg(long, value_name = "N")]
         limit: Option<usize>,
     },
+    /// List the strategies, or print the source of one
+    Strategies {
+        /// Its name
+        name: Option<String>,
+    },
+    /// Compare strategies on solved cases, leaving the memory untouched
+    Eval(Eval),
     /// Type commands and goals at a prompt
     Repl,
 }
@@ -145,6 +164,41 @@ pub struct Cases {
     /// The column that holds the answers
     #[arg(long, value_name = "COLUMN")]
     pub answer: String,
+    #[command(flatten)]
+    pub reading: Reading,
+}
+
+#[derive(clap::Args)]
+pub struct Eval {
+    /// A table (CSV, TSV, xlsx), JSON Lines or a JSON array; `-` is standard input
+    pub file: PathBuf,
+    /// The column that holds the answers
+    #[arg(long, value_name = "COLUMN")]
+    pub answer: String,
+    /// A strategy to measure; repeat it to compare several
+    #[arg(long, value_name = "NAME")]
+    pub strategy: Vec<String>,
+    /// Try this task's written methods first
+    #[arg(long)]
+    pub task: Option<String>,
+    /// A theory or strategy file to use without loading it
+    #[arg(long, value_name = "THEORY")]
+    pub theory: Vec<PathBuf>,
+    /// Cross-validate with this many folds
+    #[arg(long, default_value_t = 5, value_name = "N", conflicts_with_all = ["test", "in_order"])]
+    pub folds: usize,
+    /// Decides which problems share a fold
+    #[arg(long, default_value_t = 0, value_name = "N")]
+    pub seed: u64,
+    /// Teach all the cases, and ask those in this file
+    #[arg(long, value_name = "FILE", conflicts_with = "in_order")]
+    pub test: Option<PathBuf>,
+    /// Ask each case and then teach it, in the file's order
+    #[arg(long)]
+    pub in_order: bool,
+    /// Draw learning curves in this file, which is replaced if it is a picture of them
+    #[arg(long, value_name = "FILE.svg")]
+    pub curves: Option<PathBuf>,
     #[command(flatten)]
     pub reading: Reading,
 }

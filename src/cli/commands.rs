@@ -1,13 +1,14 @@
 //! Carries out one command.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use massive_memory::input::{self, Options};
-use massive_memory::{Agent, Answer, EpisodeId, Problems, Recall, Term, Text};
+use massive_memory::{Agent, Answer, EpisodeId, Evaluation, Problems, Recall, Split, Term, Text};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::args::{Cases, Command, Global, Question, Reading};
+use crate::args::{Cases, Command, Eval, Global, Question, Reading};
+use crate::chart;
 use crate::output::{Failure, Output, Result};
 use crate::report::{self, Tally};
 
@@ -41,14 +42,15 @@ impl Session {
     pub async fn perform(&self, command: Command) -> Result {
         let (agent, output) = (&self.agent, &self.output);
         match command {
-            Command::Run(cases) => self.run(cases).await,
+            Command::Run { cases, strategy } => self.run(cases, &self.using(strategy)?).await,
             Command::Teach { cases: Cases { task, file, answer, reading }, .. } => {
                 let cases = self.read(&file, &reading, Some(&answer)).await?;
                 let taught = output.during("teaching", agent.teach(&task, cases, &answer)).await?;
                 self.announce(&taught.created, &taught.warnings);
                 output.one(&taught, |taught| report::taught(&task, taught))
             }
-            Command::Ask(question) => {
+            Command::Ask { question, strategy } => {
+                let agent = self.using(strategy)?;
                 let (task, problems) = self.problems(question).await?;
                 let answers = output.during("answering", agent.ask_all(&task, problems)).await?;
                 output.notes("warning", &answers.warnings);
@@ -118,13 +120,15 @@ impl Session {
             Command::Query { goal, limit } => {
                 self.query(&goal, limit.unwrap_or(usize::MAX)).await.map(drop)
             }
+            Command::Strategies { name } => self.strategies(name).await,
+            Command::Eval(eval) => self.eval(eval).await,
             Command::Repl => Err(Failure::Other("this is the prompt already".into())),
         }
     }
 
-    async fn run(&self, Cases { task, file, answer, reading }: Cases) -> Result {
+    async fn run(&self, Cases { task, file, answer, reading }: Cases, agent: &Agent) -> Result {
         let cases = self.read(&file, &reading, Some(&answer)).await?;
-        let lived = self.output.during("living", self.agent.run(&task, cases, &answer)).await?;
+        let lived = self.output.during("living", agent.run(&task, cases, &answer)).await?;
         self.announce(&lived.taught.created, &lived.taught.warnings);
         if self.output.json {
             self.output
@@ -133,6 +137,81 @@ impl Session {
                 })?;
         }
         self.output.one(Tally::of(&lived.rows, lived.taught.answer_kind), |_| report::lived(&lived))
+    }
+
+    fn using(&self, strategy: Option<String>) -> Result<Agent> {
+        let agent = self.agent.clone();
+        Ok(if let Some(name) = strategy { agent.with_strategy(&name)? } else { agent })
+    }
+
+    async fn strategies(&self, name: Option<String>) -> Result {
+        let all = self.agent.strategies().await?;
+        let Some(name) = name else {
+            let width = all.iter().map(|strategy| strategy.name.len()).max().unwrap_or(0);
+            return self
+                .output
+                .each(&all, |strategy| format!("{:width$}  {}", strategy.name, strategy.summary));
+        };
+        let found =
+            all.iter().find(|strategy| strategy.name.split('(').next() == name.split('(').next());
+        let names: Vec<&str> = all.iter().map(|strategy| strategy.name.as_str()).collect();
+        let unknown = || {
+            Failure::Other(format!(
+                "`{name}` is not one of the strategies, which are {}",
+                names.join(", ")
+            ))
+        };
+        self.output.one(found.ok_or_else(unknown)?, |strategy| strategy.source.trim_end().into())
+    }
+
+    async fn eval(&self, eval: Eval) -> Result {
+        let Eval {
+            file,
+            answer,
+            strategy,
+            task,
+            theory,
+            folds,
+            seed,
+            test,
+            in_order,
+            curves,
+            reading,
+        } = eval;
+        let is_other = |path: &&PathBuf| {
+            std::fs::read(path).is_ok_and(|bytes| !bytes.is_empty() && !chart::is_chart(&bytes))
+        };
+        if let Some(path) = curves.as_ref().filter(is_other) {
+            return Err(Failure::Other(format!(
+                "{} holds something else, so it is not replaced",
+                path.display()
+            )));
+        }
+        let options = Options { limits: self.global.limits(), ..Options::default() };
+        let theories = theory
+            .iter()
+            .map(|file| input::read_theory(file, &options))
+            .collect::<massive_memory::Result<_>>()?;
+        let cases = self.read(&file, &reading, Some(&answer)).await?;
+        let split = match test {
+            Some(test) => Split::Test(self.read(&test, &reading, Some(&answer)).await?),
+            None if in_order => Split::InOrder,
+            None => Split::Folds { count: folds, seed },
+        };
+        let evaluation =
+            Evaluation { task, strategies: strategy, theories, split, curves: curves.is_some() };
+        let evaluated = self
+            .output
+            .during("evaluating", self.agent.evaluate(cases, &answer, evaluation))
+            .await?;
+        self.output.notes("warning", &evaluated.warnings);
+        let mut lines = report::evaluated(&evaluated).into_iter();
+        self.output.each(&evaluated.results, |_| lines.next().unwrap_or_default())?;
+        let Some(path) = curves else { return Ok(()) };
+        let written = std::fs::write(&path, chart::curves(&evaluated));
+        written.map_err(|error| {
+            Failure::Other(format!("{} cannot be written: {error}", path.display()))
+        })
     }
 
     /// Prints up to `limit` solutions, and returns how many.

@@ -3,7 +3,9 @@
 use std::collections::HashSet;
 
 use indicatif::HumanCount;
-use massive_memory::{Answer, Kind, Lived, Loaded, Neighbour, Taught, Term, Text};
+use massive_memory::{
+    Answer, Evaluated, Kind, Lived, Loaded, Measured, Neighbour, Taught, Term, Text,
+};
 use serde::Serialize;
 
 /// The learning curve has this many lines, of at least this many rows each, and bars this wide.
@@ -208,7 +210,48 @@ pub fn lived(lived: &Lived) -> String {
     )
 }
 
+/// A line for each result. The first has the table's header above it.
+pub fn evaluated(evaluated: &Evaluated) -> Vec<String> {
+    let quantity = evaluated.answer_kind == Kind::Number;
+    let width = evaluated
+        .results
+        .iter()
+        .map(|result| result.strategy.chars().count())
+        .fold("strategy".len(), usize::max);
+    let row = |[name, measure, interval, wrong, unanswered, errors, seconds]: [&str; 7]| {
+        let wrong = if quantity { String::new() } else { format!("  {wrong:>7}") };
+        format!(
+            "{name:width$}  {measure:>10}  {interval:>18}{wrong}  {unanswered:>10}  {errors:>6}  {seconds:>7}"
+        )
+    };
+    let figure =
+        |value: f64| if quantity { rounded(value) } else { format!("{:.1}%", value * 100.0) };
+    let line = |Measured { strategy, score, seconds, .. }: &Measured| {
+        let measure = score.measure.map(figure).unwrap_or_default();
+        let interval =
+            score.interval.map(|bounds| bounds.map(figure).join(" to ")).unwrap_or_default();
+        let [wrong, unanswered, errors] =
+            [score.wrong, score.unanswered, score.errors].map(|count| count.to_string());
+        row([strategy, &measure, &interval, &wrong, &unanswered, &errors, &format!("{seconds:.2}")])
+    };
+    let mut lines: Vec<String> = evaluated.results.iter().map(line).collect();
+    let header = [
+        "strategy",
+        if quantity { "mean error" } else { "right" },
+        "95% interval",
+        "wrong",
+        "unanswered",
+        "errors",
+        "seconds",
+    ];
+    lines[0].insert_str(0, &(row(header) + "\n"));
+    lines
+}
+
 /// To about four significant digits.
-fn rounded(value: f64) -> String {
-    format!("{value:.*}", (3.0 - value.log10().floor()).clamp(0.0, 6.0) as usize)
+pub fn rounded(value: f64) -> String {
+    format!(
+        "{value:.*}",
+        if value == 0.0 { 0.0 } else { (3.0 - value.log10().floor()).clamp(0.0, 6.0) } as usize
+    )
 }

@@ -213,6 +213,8 @@ enum StoredEntry<'a> {
 #[derive(Serialize, Deserialize)]
 struct StoredAsk<'a> {
     snapshot: [u64; 3],
+    /// Whether it first takes the strategy that was chosen.
+    strategy: bool,
     outcome: StoredOutcome<'a>,
     /// Each takes its problem, unless the flag says that it is the ask's own, and then its outcome's terms.
     #[serde(borrow)]
@@ -293,12 +295,18 @@ fn store<'a>(entry: &'a Entry, terms: &mut Terms<'a>) -> StoredEntry<'a> {
 
 fn store_ask<'a>(asked: &'a Asked, problem: &Term, terms: &mut Terms<'a>) -> StoredAsk<'a> {
     let Snapshot { version, position, own } = asked.snapshot;
+    let strategy = terms.optional(asked.strategy.as_ref());
     let outcome = store_outcome(&asked.outcome, terms);
     let subtasks = asked.subtasks.iter().map(|subtask| {
         let same = !terms.optional(Some(&subtask.problem).filter(|own| *own != problem));
         (subtask.task.as_str(), same, store_outcome(&subtask.outcome, terms))
     });
-    StoredAsk { snapshot: [version, position, own], outcome, subtasks: subtasks.collect() }
+    StoredAsk {
+        snapshot: [version, position, own],
+        strategy,
+        outcome,
+        subtasks: subtasks.collect(),
+    }
 }
 
 fn store_outcome<'a>(outcome: &'a Outcome, terms: &mut Terms<'a>) -> StoredOutcome<'a> {
@@ -391,6 +399,7 @@ impl Loader<'_> {
 
     fn ask(&mut self, asked: StoredAsk, problem: &Term) -> Option<Asked> {
         let [version, position, own] = asked.snapshot;
+        let strategy = self.terms.optional(asked.strategy)?;
         let (snapshot, outcome) = (
             Snapshot { version: self.position(version), position, own },
             self.outcome(asked.outcome)?,
@@ -399,7 +408,7 @@ impl Loader<'_> {
             let problem = self.terms.optional(!same)?.unwrap_or_else(|| problem.clone());
             Some(Subtask { task: task.into(), problem, outcome: self.outcome(outcome)? })
         });
-        Some(Asked { snapshot, outcome, subtasks: subtasks.collect::<Option<_>>()? })
+        Some(Asked { snapshot, strategy, outcome, subtasks: subtasks.collect::<Option<_>>()? })
     }
 
     fn outcome(&mut self, outcome: StoredOutcome) -> Option<Outcome> {

@@ -122,6 +122,8 @@ pub struct Episode {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Asked {
     pub snapshot: Snapshot,
+    /// The strategy that the caller chose in place of the task's own.
+    pub strategy: Option<Term>,
     pub outcome: Outcome,
     /// The declared tasks that it called, in the order that they finished.
     pub subtasks: Vec<Subtask>,

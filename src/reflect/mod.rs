@@ -3,6 +3,7 @@
 //! All of it is synchronous. Where a task needs an actor, the loop stops with an [`Impasse`] and
 //! goes on with the reply, so the same loop serves asking, queries and explanations.
 
+mod inference_theory;
 mod knowledge;
 mod primitives;
 mod strategy;
@@ -12,7 +13,8 @@ use std::sync::Arc;
 
 use foldhash::HashMap;
 
-pub(crate) use knowledge::{Knowledge, shipped_strategies};
+pub(crate) use inference_theory::shipped_strategies;
+pub(crate) use knowledge::{Knowledge, signature};
 pub(crate) use strategy::resolve;
 pub(crate) use task::{Attempt, Machines, Progress};
 
@@ -34,4 +36,16 @@ pub(crate) struct World {
     /// The precedents of each task that the solve can reach.
     pub precedents: HashMap<Text, Index>,
     pub budget: Budget,
+    /// A task whose strategy the caller has chosen, and that strategy.
+    pub chosen: Option<(Text, Term)>,
+}
+
+impl World {
+    /// The strategy that meets a task's impasses.
+    pub fn strategy(&self, task: &str) -> Term {
+        let chosen =
+            self.chosen.as_ref().filter(|(own, _)| own == task).map(|(_, strategy)| strategy);
+        let declared = || self.knowledge.declared.get(task)?.strategy.as_ref();
+        chosen.or_else(declared).cloned().unwrap_or_else(|| "default".into())
+    }
 }

@@ -14,17 +14,24 @@ use crate::theory::Predicate;
 /// Distances that differ by less than this are equal, but for how their fields were rounded.
 const ROUNDING: f64 = 1e-11;
 
+/// A search is far more work than a step, and a strategy that loops over searches must soon stop.
+const STEPS_PER_SET: usize = 5000;
+
 /// What a primitive gives back.
 pub enum Reply {
     /// Its result, or nothing if it fails.
     Now(Option<Term>),
     /// It needs this many nearest precedents. Searches wait for each other, to share a pass.
     Nearest(usize),
+    /// It needs this strategy's answer.
+    Strategy(Term),
 }
 
 type Primitive = fn(&mut Workspace, &[Term]) -> Result<Reply, Fault>;
 
-const PRIMITIVES: [(&str, usize, Primitive); 5] = [
+const PRIMITIVES: [(&str, usize, Primitive); 7] = [
+    ("problem", 2, |workspace, _| Ok(Reply::Now(Some(workspace.problem.clone())))),
+    ("strategy", 3, strategy),
     ("retrieve", 3, retrieve),
     ("select", 3, select),
     ("answer_kind", 2, answer_kind),
@@ -39,6 +46,9 @@ pub fn predicates() -> Vec<Predicate> {
 /// The sets that one inference method has made.
 pub struct Workspace<'a> {
     pub index: &'a Index,
+    pub problem: &'a Term,
+    /// How many of the sets the strategy has been charged for.
+    charged: usize,
     /// Each is ordered nearest first.
     sets: Vec<Vec<Neighbour>>,
     /// Each answer that was drawn from a set, so that the one given can cite it.
@@ -46,8 +56,8 @@ pub struct Workspace<'a> {
 }
 
 impl<'a> Workspace<'a> {
-    pub fn new(index: &'a Index) -> Self {
-        Workspace { index, sets: Vec::new(), drawn: Vec::new() }
+    pub fn new(index: &'a Index, problem: &'a Term) -> Self {
+        Workspace { index, problem, charged: 0, sets: Vec::new(), drawn: Vec::new() }
     }
 
     pub fn call(&mut self, name: &str, args: &[Term]) -> Result<Reply, Fault> {
@@ -59,6 +69,13 @@ impl<'a> Workspace<'a> {
     pub fn keep(&mut self, set: Vec<Neighbour>) -> Term {
         self.sets.push(set);
         Term::apply("$set", [Term::Int(self.sets.len() as i64 - 1)])
+    }
+
+    /// The steps and the bytes that the sets made since the last call have cost.
+    pub fn take_cost(&mut self) -> (usize, usize) {
+        let new = &self.sets[std::mem::replace(&mut self.charged, self.sets.len())..];
+        let steps: usize = new.iter().map(|set| STEPS_PER_SET + set.len()).sum();
+        (steps, new.iter().map(|set| (set.len() + 1) * size_of::<Neighbour>()).sum())
     }
 
     pub fn conclude(&self, answer: Option<Term>) -> Resolution {
@@ -111,6 +128,15 @@ impl<'a> Workspace<'a> {
 
 fn mismatch(expected: &'static str, found: &Term) -> Fault {
     Fault::Type { expected, found: found.to_string() }
+}
+
+/// `strategy(Name, Impasse, Answer)`: the first answer of another strategy.
+fn strategy(_: &mut Workspace, args: &[Term]) -> Result<Reply, Fault> {
+    if args[0].is_ground() {
+        Ok(Reply::Strategy(args[0].clone()))
+    } else {
+        Err(Fault::Unbound("a strategy's name"))
+    }
 }
 
 /// `retrieve(Impasse, nearest(K), Set)`.

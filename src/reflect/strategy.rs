@@ -6,17 +6,30 @@ use super::primitives::{Reply, Workspace};
 use super::{Impasse, World};
 use crate::memory::Resolution;
 use crate::recall::{Distance, Index};
-use crate::solve::{Machine, SolveError, Stop};
+use crate::solve::{Fault, Machine, SolveError, Stop};
 use crate::term::Term;
 
 /// How many steps pass between looks at whether the work is still wanted.
 const TURN: u64 = 1 << 16;
+/// How many strategies may wait on each other.
+const DEEPEST: usize = 8;
+
+type Result<T> = std::result::Result<T, SolveError>;
 
 /// One inference method at work on one impasse.
 struct Inference<'a> {
     number: usize,
-    machine: Box<Machine>,
+    /// A machine for the task's strategy, and one for each that it has handed over to.
+    machines: Machines,
     workspace: Workspace<'a>,
+}
+
+type Machines = Vec<Box<Machine>>;
+
+enum Turn {
+    Paused,
+    Nearest(usize),
+    Done(Resolution),
 }
 
 /// Resolves impasses of one task, each as if it were alone, but with their searches sharing passes
@@ -25,40 +38,35 @@ pub fn resolve(
     world: &World,
     impasses: &[Impasse],
     cancelled: impl Fn() -> bool,
-) -> Result<Option<Vec<Resolution>>, SolveError> {
+) -> Result<Option<Vec<Resolution>>> {
     let Some(Impasse { task, .. }) = impasses.first() else { return Ok(Some(Vec::new())) };
     let empty = Index::default();
     let index = world.precedents.get(task).unwrap_or(&empty);
-    let goal =
-        Term::apply("resolve", [world.knowledge.strategy(task), "$impasse".into(), Term::Var(0)]);
+    let strategy = world.strategy(task);
 
     let mut resolutions = vec![Resolution::default(); impasses.len()];
-    let (mut fresh, mut ready, mut idle) = (0..impasses.len(), Vec::new(), None);
+    let mut fresh = impasses.iter().enumerate();
+    let (mut ready, mut idle) = (Vec::<Inference>::new(), Machines::new());
     let mut waiting: BTreeMap<usize, Vec<Inference>> = BTreeMap::new();
     while !cancelled() {
-        let next = ready.pop().or_else(|| {
-            let number = fresh.next()?;
-            let mut machine = idle
-                .take()
-                .unwrap_or_else(|| Machine::new(world.knowledge.strategy_program.clone()));
-            machine.start(&goal, 1, world.budget, None);
-            Some(Inference { number, machine, workspace: Workspace::new(index) })
-        });
-        if let Some(mut inference) = next {
-            match inference.advance()? {
+        if let Some(mut inference) = ready.pop() {
+            match inference.advance(world, &mut idle)? {
                 Turn::Paused => ready.push(inference),
                 Turn::Nearest(count) => waiting.entry(count).or_default().push(inference),
-                Turn::Done(resolution) => {
-                    (resolutions[inference.number], idle) = (resolution, Some(inference.machine))
-                }
+                Turn::Done(resolution) => resolutions[inference.number] = resolution,
             }
+        } else if let Some((number, impasse)) = fresh.next() {
+            let workspace = Workspace::new(index, &impasse.problem);
+            ready
+                .push_mut(Inference { number, machines: Vec::new(), workspace })
+                .begin(&strategy, world, &mut idle)?;
         } else if let Some((count, group)) = waiting.pop_first() {
             let problems: Vec<&Term> =
-                group.iter().map(|inference| &impasses[inference.number].problem).collect();
-            for (mut inference, set) in
-                group.into_iter().zip(index.nearest(&problems, count, Distance::Overlap, u64::MAX))
-            {
-                inference.machine.reply(Some(&inference.workspace.keep(set)));
+                group.iter().map(|inference| inference.workspace.problem).collect();
+            let sets = index.nearest(&problems, count, Distance::Overlap, u64::MAX);
+            for (mut inference, set) in group.into_iter().zip(sets) {
+                let handle = inference.workspace.keep(set);
+                inference.reply(Some(&handle));
                 ready.push(inference);
             }
         } else {
@@ -68,35 +76,80 @@ pub fn resolve(
     Ok(None)
 }
 
-enum Turn {
-    Paused,
-    Nearest(usize),
-    Done(Resolution),
-}
-
 impl Inference<'_> {
-    fn advance(&mut self) -> Result<Turn, SolveError> {
-        match self.machine.run(TURN)? {
-            Stop::Paused => {}
-            Stop::Exhausted => return Ok(Turn::Done(Resolution::default())),
-            Stop::Solution => {
-                return Ok(Turn::Done(
-                    self.workspace.conclude(Some(self.machine.result(0)?).filter(Term::is_ground)),
-                ));
+    fn begin(&mut self, strategy: &Term, world: &World, idle: &mut Machines) -> Result<()> {
+        if self.machines.len() >= DEEPEST {
+            return Err(self.blame(Fault::Invalid(format!(
+                "strategies hand over to each other deeper than the limit of {DEEPEST}"
+            ))));
+        }
+        let program =
+            world.knowledge.defining(strategy).map_err(|fault| self.blame(fault))?.program()?;
+        let spare = idle.iter().rposition(|machine| machine.runs(&program));
+        let mut machine =
+            spare.map_or_else(|| Machine::new(program), |spare| idle.swap_remove(spare));
+        let goal = Term::apply("resolve", [strategy.clone(), "$impasse".into(), Term::Var(0)]);
+        let caller = self.machines.last();
+        machine.start(&goal, 1, caller.map_or(world.budget, |caller| caller.budget_left()), None);
+        caller.into_iter().for_each(|caller| machine.share_steps(caller));
+        self.machines.push(machine);
+        Ok(())
+    }
+
+    fn advance(&mut self, world: &World, idle: &mut Machines) -> Result<Turn> {
+        let machine = self.machines.last_mut().expect("an inference that is done is not advanced");
+        let answer = match machine.run(TURN)? {
+            Stop::Paused => return Ok(Turn::Paused),
+            Stop::Request(name, args) => return self.call(&name, &args, world, idle),
+            Stop::Exhausted => None,
+            Stop::Solution => Some(machine.result(0)?),
+        };
+        if answer.as_ref().is_some_and(|answer| !answer.is_ground()) {
+            return Err(self.blame(Fault::Invalid(
+                "the strategy holds, but leaves a variable in its answer".into(),
+            )));
+        }
+        let finished = idle.push_mut(self.machines.pop().expect("it has just run"));
+        let Some(caller) = self.machines.last_mut() else {
+            return Ok(Turn::Done(self.workspace.conclude(answer)));
+        };
+        caller.share_steps(finished);
+        caller.reply(answer.as_ref());
+        Ok(Turn::Paused)
+    }
+
+    fn call(
+        &mut self,
+        name: &str,
+        args: &[Term],
+        world: &World,
+        idle: &mut Machines,
+    ) -> Result<Turn> {
+        match self.workspace.call(name, args).map_err(|fault| self.blame(fault))? {
+            Reply::Now(value) => self.reply(value.as_ref()),
+            Reply::Strategy(other) => self.begin(&other, world, idle)?,
+            // With nothing to search there is nothing to wait for, and the machine is free sooner.
+            Reply::Nearest(_) if self.workspace.index.is_empty() => {
+                let handle = self.workspace.keep(Vec::new());
+                self.reply(Some(&handle));
             }
-            Stop::Request(name, args) => match self
-                .workspace
-                .call(&name, &args)
-                .map_err(|fault| self.machine.blame(fault))?
-            {
-                Reply::Now(value) => self.machine.reply(value.as_ref()),
-                // With nothing to search there is nothing to wait for, and the machine is free sooner.
-                Reply::Nearest(_) if self.workspace.index.is_empty() => {
-                    self.machine.reply(Some(&self.workspace.keep(Vec::new())))
-                }
-                Reply::Nearest(count) => return Ok(Turn::Nearest(count)),
-            },
+            Reply::Nearest(count) => return Ok(Turn::Nearest(count)),
         }
         Ok(Turn::Paused)
+    }
+
+    /// Answers a primitive, and charges the strategy for the sets that it has made.
+    fn reply(&mut self, value: Option<&Term>) {
+        let machine = self.machines.last_mut().expect("a machine has asked");
+        let (steps, bytes) = self.workspace.take_cost();
+        machine.charge(steps, bytes);
+        machine.reply(value);
+    }
+
+    fn blame(&self, fault: Fault) -> SolveError {
+        match self.machines.last() {
+            Some(machine) => machine.blame(fault),
+            None => SolveError::new(fault, None),
+        }
     }
 }

@@ -218,6 +218,17 @@ impl Machine {
         self.check_at = self.heap.steps_left - CHECK_EVERY;
     }
 
+    /// Whether it was made for this program.
+    pub fn runs(&self, program: &Arc<Program>) -> bool {
+        Arc::ptr_eq(&self.heap.program, program)
+    }
+
+    /// Counts work that was done elsewhere for this solve. The next check of the budget sees it.
+    pub fn charge(&mut self, steps: usize, bytes: usize) {
+        self.heap.steps_left -= steps as i64;
+        self.heap.extra += bytes;
+    }
+
     /// Counts memory that is kept elsewhere for this solve.
     pub fn hold(&mut self, bytes: usize) -> std::result::Result<(), SolveError> {
         self.heap.extra += bytes;

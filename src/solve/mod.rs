@@ -94,6 +94,13 @@ pub enum Fault {
     Invalid(String),
 }
 
+impl Fault {
+    /// Whether the solve ran out of steps or of memory.
+    pub fn is_spent_budget(&self) -> bool {
+        matches!(self, Fault::Steps(_) | Fault::Memory(_))
+    }
+}
+
 /// A [`Fault`], and the clause that it happened in.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub struct SolveError {

@@ -42,6 +42,7 @@ pub fn obey(
         }
         ("task", [Term::Text(name)]) => theory.tasks.push(task(name, &[], place)?),
         ("task", _) => return Err("a task is declared as `:- task(name, [Option, ...]).`".into()),
+        ("strategy", []) => theory.strategy = true,
         ("dynamic", list @ [_, ..]) => {
             list.iter().try_for_each(|each| predicates(each, &mut theory.dynamic))?
         }
@@ -60,9 +61,9 @@ pub fn obey(
         ("discontiguous" | "multifile" | "style_check" | "module", _) => {}
         ("use_module", [module, ..]) if matches!(module.as_goal(), Some(("library", _))) => {}
         (name, _) => {
-            let hint = suggest(name, ["task", "dynamic", "discontiguous"]);
+            let hint = suggest(name, ["task", "strategy", "dynamic", "discontiguous"]);
             return Err(format!(
-                "a theory cannot run this; its directives are `task`, `dynamic` and `op`{hint}"
+                "a theory cannot run this; its directives are `task`, `strategy`, `dynamic` and `op`{hint}"
             ));
         }
     }

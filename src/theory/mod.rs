@@ -124,6 +124,7 @@ pub struct Theory {
     pub(crate) clauses: Vec<Arc<Clause>>,
     pub(crate) tasks: Vec<Task>,
     pub(crate) dynamic: Vec<Predicate>,
+    strategy: bool,
 }
 
 impl Theory {
@@ -141,6 +142,7 @@ impl Theory {
             clauses: vec![],
             tasks: vec![],
             dynamic: vec![],
+            strategy: false,
         };
         let mut parser = Parser::new(file, &source, nesting.min(MAX_NESTING));
         while let Some((sentence, span)) = parser.sentence(base)? {
@@ -168,6 +170,11 @@ impl Theory {
     /// The text as it was written.
     pub fn source(&self) -> &str {
         &self.source
+    }
+
+    /// Whether it is marked `:- strategy.`, and so resolves impasses in a namespace of its own.
+    pub fn is_strategy(&self) -> bool {
+        self.strategy
     }
 
     /// The clauses, in order.

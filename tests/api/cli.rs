@@ -156,3 +156,32 @@ fn tasks_impasses_and_commits_are_traced() {
     let (_, _, log) = mma(folder.path(), "--verbose run t - --answer y", "x,y\na,1");
     mentions(&log, &[":task{task=\"t\"}", ":impasse{task=t count=1}", "commit{writes=1}"]);
 }
+
+#[test]
+fn the_walk_through_of_strategies_works_from_an_empty_file() {
+    let (page, folder) = (include_str!("../../docs/strategies.md"), tempfile::tempdir().unwrap());
+    let (theory, picture) = (folder.path().join("nearest.mma"), folder.path().join("curves.svg"));
+    std::fs::write(
+        &theory,
+        page.split("```").find_map(|block| block.strip_prefix("prolog")).unwrap(),
+    )
+    .unwrap();
+    let quoted = |path: &Path| shlex::try_quote(path.to_str().unwrap()).unwrap().into_owned();
+    let mut printed = String::new();
+    for command in page.lines().filter_map(|line| line.strip_prefix("mma ")) {
+        let command = command
+            .replace("nearest.mma", &quoted(&theory))
+            .replace("curves.svg", &quoted(&picture));
+        let (status, output, errors) = mma(folder.path(), &command, "");
+        assert!(status == 0 && !errors.contains("warning"), "{command}: {errors}");
+        printed += &output;
+    }
+    mentions(
+        &printed,
+        &["resolve(analogy", "nearest(1)  ", "(majority)", "strategy wary gave accounts"],
+    );
+    assert_eq!(std::fs::read_to_string(picture).unwrap().matches("<polyline").count(), 4);
+    let onto_theory =
+        format!("eval episodes/tickets.csv --answer queue --curves {}", quoted(&theory));
+    mentions(&mma(folder.path(), &onto_theory, "").2, &["is not replaced"]);
+}

@@ -5,6 +5,7 @@ mod cli;
 mod files;
 mod language;
 mod memory;
+mod strategies;
 
 use std::path::PathBuf;
 

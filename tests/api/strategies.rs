@@ -1,0 +1,154 @@
+//! Strategies that users write, the contract of those shipped, and `eval`.
+
+use massive_memory::{Evaluation, Limits, Problems, Split, Theory};
+use serde_json::json;
+
+use crate::{Scratch, file, mentions, refused};
+
+const OWN: &str = "\
+:- strategy.
+resolve(echo(Field), I, A) :- problem(I, P), field(P, Field, A).
+resolve(mixed, I, A) :- strategy(echo(hint), I, A) ; strategy(analogy, I, A).
+resolve(spin, I, A) :- retrieve(I, nearest(1), _), resolve(spin, I, A).
+resolve(typo, I, A) :- retreive(I, nearest(1), A).
+resolve(circle, I, A) :- strategy(circle, I, A).
+resolve(shaky, I, A) :- problem(I, P), A is 10 // (P.n mod 4).
+combine(_, _, hijacked).";
+
+fn own() -> Theory {
+    Theory::read("own.mma", OWN, 256).unwrap()
+}
+
+fn evaluation(strategies: &[&str], split: Split) -> Evaluation {
+    let strategies = strategies.iter().map(|name| (*name).into()).collect();
+    Evaluation { strategies, theories: vec![own()], split, ..Evaluation::default() }
+}
+
+fn table(rows: impl Iterator<Item = (u32, &'static str)>) -> Problems {
+    file(&rows.fold("n,label\n".to_owned(), |text, (n, label)| text + &format!("{n},{label}\n")))
+}
+
+#[tokio::test]
+async fn a_users_strategy_is_chosen_for_a_task_or_a_call_and_has_its_own_namespace() {
+    let scratch = Scratch::new();
+    let warnings = scratch.agent.load([own()]).await.unwrap().warnings;
+    mentions(&warnings[0], &["own.mma:5:1", "did you mean retrieve/3"]);
+    scratch.load(":- task(t, [strategy(mixed)]).  resolve(a, b, c).").await.unwrap();
+    scratch.teach("x,label\n1,low\n9,high").await.unwrap();
+    assert_eq!(scratch.answer(json!({"x": 8, "hint": "told"})).await[0], "told");
+    let handed_over = scratch.ask(json!({"x": 8})).await;
+    assert_eq!((json!(handed_over.answer), handed_over.precedents.len()), (json!("high"), 2));
+
+    let asked = scratch
+        .agent
+        .clone()
+        .with_strategy("echo(x)")
+        .unwrap()
+        .ask("t", json!({"x": 8}))
+        .await
+        .unwrap();
+    mentions(
+        &scratch.reopened().why(asked.episode).await.unwrap().to_string(),
+        &["strategy echo(x) gave 8"],
+    );
+    refused(scratch.agent.unload(&["own"]).await, &["`mixed` is not one of the strategies"]);
+    refused(scratch.load(":- strategy.  a.").await, &["no clause for `resolve"]);
+}
+
+#[tokio::test]
+async fn a_faulty_strategy_is_named_with_its_clause() {
+    let scratch = Scratch::new();
+    scratch.agent.load([own()]).await.unwrap();
+    scratch.teach("x,label\n1,low").await.unwrap();
+    for (strategy, parts) in [
+        ("spin", ["own.mma:4:1", "solver steps"]),
+        ("typo", ["own.mma:5:1", "retreive/3 is not defined"]),
+        ("circle", ["own.mma:6:1", "limit of 8"]),
+        ("mixd", ["echo(_)", "did you mean `mixed`"]),
+    ] {
+        let agent = scratch.agent.clone().with_strategy(strategy).unwrap();
+        refused(agent.ask("t", json!({"x": 1})).await, &parts);
+    }
+}
+
+#[tokio::test]
+async fn every_shipped_strategy_keeps_the_contract() {
+    let files =
+        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/theories/strategies")).unwrap();
+    let strategies = Scratch::new().agent.strategies().await.unwrap();
+    for file in files {
+        let source = std::fs::read_to_string(file.unwrap().path()).unwrap();
+        assert!(
+            strategies.iter().any(|strategy| strategy.source == source),
+            "not shipped: {source}"
+        );
+    }
+    let problems: Vec<_> = (0..150).map(|n| json!({"n": n * 13, "unseen": [n]})).collect();
+    for strategy in strategies {
+        let scratch = Scratch::with(":- task(t, []).").await;
+        let [agent, restarted] = [scratch.agent.clone(), scratch.reopened()]
+            .map(|agent| agent.with_strategy(&strategy.name).unwrap());
+        assert_eq!(agent.ask("t", &problems[0]).await.unwrap().answer, None);
+        agent
+            .teach(
+                "t",
+                table((0..2000).map(|n| (n, ["a", "b", "c"][n as usize / 50 % 3]))),
+                "label",
+            )
+            .await
+            .unwrap();
+        // A batch runs on every core, and a single ask on one.
+        let batch = agent.ask_all("t", Problems::new(&problems).unwrap()).await.unwrap().answers;
+        for (problem, together) in problems.iter().zip(batch).step_by(10) {
+            let alone = restarted.ask("t", problem).await.unwrap();
+            assert!(alone.answer.is_some(), "{}", strategy.name);
+            assert_eq!((alone.answer, alone.precedents), (together.answer, together.precedents));
+        }
+    }
+}
+
+#[tokio::test]
+async fn eval_keeps_identical_problems_together_and_writes_nothing() {
+    // Each problem has a random answer and five copies, so only a leak could do well.
+    let mut rng = fastrand::Rng::with_seed(3);
+    let answers: Vec<&str> = (0..200).map(|_| rng.choice(["a", "b", "c", "d"]).unwrap()).collect();
+    let cases = table((0..1000).map(|row| (row % 200, answers[row as usize % 200])));
+    let scratch = Scratch::new();
+    let evaluate = async |split| {
+        let evaluated =
+            scratch.agent.evaluate(cases.clone(), "label", evaluation(&["analogy"], split)).await;
+        evaluated.map(|evaluated| evaluated.results[0].score.clone())
+    };
+    let folded = evaluate(Split::Folds { count: 5, seed: 1 }).await.unwrap();
+    assert!(folded.rows == 1000 && folded.right < 400, "{folded:?}");
+    assert_eq!(evaluate(Split::Folds { count: 5, seed: 1 }).await.unwrap(), folded);
+    assert_eq!(evaluate(Split::Test(cases.clone())).await.unwrap().right, 1000);
+    refused(evaluate(Split::Folds { count: 201, seed: 1 }).await, &["200 different problems"]);
+    let in_order = evaluate(Split::InOrder).await.unwrap();
+    assert!(!scratch.path().exists());
+
+    let lived = scratch.agent.run("t", cases.clone(), "label").await.unwrap().rows;
+    assert_eq!(
+        in_order.right,
+        lived.iter().filter(|(given, truth)| given.answer.as_ref() == Some(truth)).count()
+    );
+}
+
+#[tokio::test]
+async fn eval_counts_errors_apart_and_starts_from_the_written_methods() {
+    let cases = table((0..40).map(|n| (n, if n % 4 == 1 { "10" } else { "x" })));
+    let scratch = Scratch::with("t(P, x) :- P.n mod 4 =:= 0.").await;
+    let agent = scratch.agent.clone().with_limits(Limits { steps: 100_000, ..Limits::default() });
+    let plain = evaluation(&["shaky", "spin"], Split::Folds { count: 4, seed: 0 });
+    let ruled = Evaluation { task: Some("t".into()), ..plain.clone() };
+    let counts = async |evaluation| {
+        let evaluated = agent.evaluate(cases.clone(), "label", evaluation).await.unwrap();
+        evaluated
+            .results
+            .iter()
+            .map(|result| [result.score.right, result.score.wrong, result.score.errors])
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(counts(plain).await, [[10, 20, 10], [0, 0, 40], [30, 10, 0]]);
+    assert_eq!(counts(ruled).await[0], [20, 20, 0]);
+}
