@@ -14,7 +14,7 @@ use super::keeper::View;
 use super::problems::{Column, Problems, Rows};
 use super::settle::Settler;
 use super::{Agent, Error, Limits, Result, lint, names};
-use crate::recall::{FACTS, Field, Index, Kind, Misfit, Respelled, Schema, Survey, each_leaf};
+use crate::recall::{FACTS, Field, Index, Kind, Misfit, Schema, Survey, each_leaf};
 use crate::term::{Record, Term, Text};
 use crate::theory::{Use, suggest};
 
@@ -135,7 +135,7 @@ impl Reader<'_> {
         self.kinds.fields(&surveys.collect(), answer.as_deref(), true)?;
         let values = fields.par_iter().map(|(name, number)| {
             let field = self.kinds.schema.fields.get(name).copied();
-            Ok((*number, self.cells(&columns[*number], field, Field::respell)?))
+            Ok((*number, self.cells(&columns[*number], field, false)?))
         });
         let values = values.collect::<Vec<Result<_>>>().into_iter().collect::<Result<_>>()?;
 
@@ -143,33 +143,38 @@ impl Reader<'_> {
         if let Some(column) =
             columns.iter().find(|column| self.teaching && Some(&column.name) == answer.as_ref())
         {
-            self.kinds.answer(&column.name, &survey(column))?;
-            let values =
-                self.cells(column, self.kinds.schema.answer_field(), Field::respell_answer)?;
+            let survey = survey(column);
+            self.kinds.answer(&column.name, &survey)?;
+            let values = self.cells(column, self.kinds.schema.answer_field(), true)?;
             truths = column.rows.iter().map(|cell| values[*cell as usize].clone()).collect();
+            clear_gaps(&mut truths, &survey);
         }
         Ok((Conformed::Table(names.clone().into(), values), truths, names))
     }
 
     /// The value of each of a column's cells.
-    fn cells(
-        &self,
-        column: &Column,
-        field: Option<Field>,
-        respell: fn(Field, &Term) -> Respelled,
-    ) -> Result<Vec<Term>> {
+    fn cells(&self, column: &Column, field: Option<Field>, answers: bool) -> Result<Vec<Term>> {
         let doubt = |doubt: &String| Error::Input(doubt.clone());
         let Some(field) = field else { return column.values.as_ref().cloned().map_err(doubt) };
-        let label = matches!(field.kind, Kind::Category | Kind::Identifier);
+        let respell = if answers { Field::respell_answer } else { Field::respell };
+        let labels = field.has_labels() || (answers && field.kind == Kind::Category);
+        let is_label = |cell: &str| {
+            labels
+                || (field.kind == Kind::Category
+                    && (cell.contains(['e', 'E', '(']) || cell.ends_with('-')))
+        };
         let read = match &column.values {
             _ if field.is_verbatim() => None,
-            Err(_) if label && field.evidence == Field::CHOSEN => None,
+            Err(_) if labels && field.evidence == Field::CHOSEN => None,
             values => Some(values.as_ref().map_err(doubt)?),
         };
         let value = |(number, cell): (usize, &Text)| {
             let value = match read.map(|values| &values[number]) {
                 // A label such as `1E2` or `18-` is no quantity. Only a decimal comma is read in one.
-                Some(value) if label && let Some(number) = value.as_f64() => {
+                Some(value)
+                    if is_label(cell)
+                        && let Some(number) = value.as_f64() =>
+                {
                     without_decimal_comma(cell, number)
                 }
                 Some(value) => value.clone(),
@@ -222,6 +227,7 @@ impl Reader<'_> {
             let mut survey = Survey::default();
             truths.iter().filter(|truth| !truth.is_null()).for_each(|truth| survey.add(truth, 1));
             self.kinds.answer(&name, &survey)?;
+            clear_gaps(&mut truths, &survey);
             for (row, truth) in truths.iter_mut().enumerate() {
                 self.kinds
                     .schema
@@ -296,6 +302,16 @@ impl Reader<'_> {
 fn without_decimal_comma(cell: &str, number: f64) -> Term {
     let pointed = cell.replacen(',', ".", 1);
     if pointed.parse() == Ok(number) { &pointed } else { cell }.into()
+}
+
+/// Among numeric answers, a marker such as `NA` is no answer.
+fn clear_gaps(answers: &mut [Term], survey: &Survey) {
+    if survey.has_gaps_among_numbers() {
+        let gaps = answers
+            .iter_mut()
+            .filter(|answer| answer.as_str().is_some_and(Kind::stands_for_nothing));
+        gaps.for_each(|answer| *answer = Term::Null);
+    }
 }
 
 fn rename(record: &mut Arc<Record>, aliases: &HashMap<Text, Text>) {

@@ -54,7 +54,7 @@ impl Score {
                         .as_f64()
                         .zip(truth.as_f64())
                         .map(|(answer, truth)| (answer - truth).abs());
-                    *(if answer == truth || gap == Some(0.0) {
+                    *(if answer.agrees_with(truth) {
                         &mut score.right
                     } else {
                         &mut score.wrong

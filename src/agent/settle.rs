@@ -50,11 +50,11 @@ impl<'a> Settler<'a> {
         self.schema.fields.values_mut().for_each(|field| field.relied_on &= !decisive);
         let only_identifiers = surveys
             .iter()
-            .all(|(path, survey)| survey.count == 0 || survey.field(path).kind == Kind::Identifier);
+            .all(|(path, survey)| survey.is_blank() || survey.field(path).kind == Kind::Identifier);
 
         for (path, survey) in surveys {
             let old = self.schema.fields.get(path).copied();
-            let open = infer && survey.count > 0 && (self.teaching || old.is_none());
+            let open = infer && !survey.is_blank() && (self.teaching || old.is_none());
             let inferred = open.then(|| self.infer(path, survey, only_identifiers));
             let index = self.index;
             let Some(mut field) =
@@ -197,9 +197,8 @@ impl<'a> Settler<'a> {
 fn outweighs(new: Field, old: Field) -> bool {
     match (old.evidence, old.kind, new.kind) {
         (Field::CHOSEN, ..) => false,
-        // Values that now repeat were never identifiers, and a few numbers do not rule out words.
+        // Values that now repeat were never identifiers.
         (_, Kind::Identifier, other) => other != Kind::Identifier && new.is_settled(),
-        (..Field::SETTLED, Kind::Number, Kind::Category) => true,
         _ => new.evidence > old.evidence,
     }
 }

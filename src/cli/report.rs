@@ -134,11 +134,7 @@ impl Tally {
     pub fn of(rows: &[(Answer, Term)], kind: Kind) -> Tally {
         let answered =
             || rows.iter().filter_map(|(answer, truth)| Some((answer.answer.as_ref()?, truth)));
-        let right = answered()
-            .filter(|(given, truth)| {
-                given == truth || given.as_f64().is_some_and(|given| Some(given) == truth.as_f64())
-            })
-            .count();
+        let right = answered().filter(|(given, truth)| given.agrees_with(truth)).count();
         let errors: Vec<f64> = answered()
             .filter_map(|(given, truth)| Some((given.as_f64()? - truth.as_f64()?).abs()))
             .collect();

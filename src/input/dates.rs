@@ -2,9 +2,10 @@
 
 use std::str::FromStr;
 
-use jiff::civil::{Date, Time};
+use jiff::Timestamp;
+use jiff::civil::{Date, DateTime, Time};
 
-use super::formats::Reading;
+use super::formats::{Read, Reading};
 use crate::Term;
 
 /// Which part of a date such as 01/02/2024 comes first.
@@ -30,13 +31,14 @@ impl FromStr for DateOrder {
 
 /// In the order of [`DateOrder`].
 pub const READINGS: [Reading; 2] = [
-    |cell| read(cell, ["%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y"]),
-    |cell| read(cell, ["%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y"]),
+    |cell| read(cell, ["%d/%m/%Y", "%d-%m-%Y", "%d/%m/%y", "%d-%m-%y"]),
+    |cell| read(cell, ["%m/%d/%Y", "%m-%d-%Y", "%m/%d/%y", "%m-%d-%y"]),
 ];
 
 /// The forms that mean the same wherever they are written.
-const FORMS: [&str; 10] = [
+const FORMS: [&str; 11] = [
     "%d.%m.%Y",
+    "%d.%m.%y",
     "%Y/%m/%d",
     "%Y.%m.%d",
     "%Y-%m-%d",
@@ -49,29 +51,47 @@ const FORMS: [&str; 10] = [
 ];
 const TIMES: [&str; 4] = ["%H:%M", "%H:%M:%S%.f", "%I:%M %p", "%I:%M:%S %p"];
 
-/// Whether a cell starts with an ISO date, which needs no reading.
+/// As in Excel, a year of two digits is from 1930 to this.
+const LAST_SHORT_YEAR: i16 = 2029;
+
+/// Whether a cell is an ISO date or time, which needs no reading.
 pub fn is_iso(cell: &str) -> bool {
     matches!(cell.as_bytes(), [b'0'..=b'9', _, _, _, b'-', _, _, b'-', _, _, ..])
+        && (cell.len() == 10
+            || cell.parse::<Timestamp>().is_ok()
+            || cell.parse::<DateTime>().is_ok())
 }
 
-fn read(cell: &str, ordered: [&str; 3]) -> Option<(Term, Option<char>)> {
-    if !(6..40).contains(&cell.len()) || is_iso(cell) {
+fn read(cell: &str, ordered: [&str; 4]) -> Option<Read> {
+    if !(6..48).contains(&cell.len()) || is_iso(cell) {
         return None;
     }
-    let clock = cell.find(':').and_then(|colon| cell[..colon].rfind([' ', 'T']));
-    let (day, time) = clock.map_or((cell, None), |at| {
-        (cell[..at].trim_end_matches([' ', ',']), Some(&cell[at + 1..]))
-    });
-    // `%Y` also takes a year of two digits, which is for `%y` to read.
-    let date = ordered
-        .iter()
-        .chain(&FORMS)
-        .find_map(|form| Date::strptime(form, day).ok().filter(|date| date.year() >= 1000))?;
-    let iso = match time {
-        Some(time) => date
-            .to_datetime(TIMES.iter().find_map(|form| Time::strptime(form, time).ok())?)
-            .to_string(),
-        None => date.to_string(),
+    let Some(clock) = cell.find(':').and_then(|colon| cell[..colon].rfind([' ', 'T'])) else {
+        return Some((day(cell, ordered)?.to_string().as_str().into(), None));
     };
-    Some((iso.as_str().into(), None))
+    let (time, offset) = match cell[clock + 1..].rsplit_once(' ') {
+        Some((time, "UTC" | "GMT" | "Z")) => (time, "Z"),
+        Some((time, offset)) if offset.starts_with(['+', '-']) => (time, offset),
+        _ => (&cell[clock + 1..], ""),
+    };
+    let time = TIMES.iter().find_map(|form| Time::strptime(form, time).ok())?;
+    let moment = day(cell[..clock].trim_end_matches([' ', ',']), ordered)?.to_datetime(time);
+    let iso = format!("{moment}{offset}");
+    is_iso(&iso).then(|| (Term::from(iso.as_str()), None))
+}
+
+fn day(text: &str, ordered: [&str; 4]) -> Option<Date> {
+    ordered.iter().chain(&FORMS).find_map(|form| {
+        let date = Date::strptime(form, text).ok()?;
+        match form.ends_with("%y") {
+            // `%Y` also takes a year of two digits, which is for `%y` to read.
+            false => (date.year() >= 1000).then_some(date),
+            // Versions and part numbers look like these, but are seldom padded.
+            true if !text.contains('/') && text.len() < 8 => None,
+            true if date.year() > LAST_SHORT_YEAR => {
+                date.with().year(date.year() - 100).build().ok()
+            }
+            true => Some(date),
+        }
+    })
 }

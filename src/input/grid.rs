@@ -1,4 +1,4 @@
-//! Finds the table in rows of cells: its header, its columns, and the rows that are data.
+//! Finds the table in rows of cells: its columns, and the rows that are data.
 
 use std::borrow::Cow;
 
@@ -9,11 +9,9 @@ use rayon::prelude::*;
 use unicode_normalization::UnicodeNormalization;
 
 use super::formats::{self, Habit};
-use super::{Contents, Options, numbers, refuse, totals};
-use crate::{Column, Error, Problems, Result, Text};
+use super::{Contents, Options, header, numbers, refuse, totals};
+use crate::{Column, Kind, Problems, Result, Text};
 
-/// The header is looked for among this many rows.
-pub const SAMPLE_ROWS: usize = 50;
 /// One thread splits this many rows into cells while another files the ones before.
 const BATCH_ROWS: usize = 4096;
 
@@ -24,21 +22,25 @@ pub struct Row {
 }
 
 impl Row {
-    fn texts(&self) -> impl Iterator<Item = &str> {
+    pub fn texts(&self) -> impl Iterator<Item = &str> {
         self.cells.iter().map(trimmed)
     }
 
-    fn is_blank(&self) -> bool {
+    pub fn is_blank(&self) -> bool {
         self.texts().all(str::is_empty)
     }
 
-    fn numbers(&self) -> usize {
+    /// How many cells are numbers, or mark a missing one.
+    pub fn numbers(&self) -> usize {
         self.texts()
-            .filter(|cell| numbers::READINGS.iter().any(|read| read(cell).is_some()))
+            .filter(|cell| {
+                Kind::stands_for_nothing(cell)
+                    || numbers::READINGS.iter().any(|read| read(cell).is_some())
+            })
             .count()
     }
 
-    fn filled(&self) -> usize {
+    pub fn filled(&self) -> usize {
         self.texts().filter(|cell| !cell.is_empty()).count()
     }
 }
@@ -47,13 +49,6 @@ impl Row {
 fn trimmed(cell: &str) -> &str {
     let bare = |byte: Option<&u8>| byte.is_some_and(u8::is_ascii_graphic);
     if bare(cell.as_bytes().first()) && bare(cell.as_bytes().last()) { cell } else { cell.trim() }
-}
-
-pub fn is_expected(cell: &str, options: &Options) -> bool {
-    options
-        .expected_column
-        .as_ref()
-        .is_some_and(|expected| expected.eq_ignore_ascii_case(cell.trim()))
 }
 
 /// Reads the rows that `next` fills in, until it returns false.
@@ -80,12 +75,7 @@ pub fn read(
     };
     let (mut batch, mut ahead) = (Vec::new(), Vec::new());
     fill(&mut batch)?;
-    let top =
-        header(&batch, options).ok_or_else(|| Error::Input(format!("{name} has no header row")))?;
-    if top > 0 && options.header_line.is_none() && batch[top].numbers() == batch[top].filled() {
-        let why = "this row is only numbers, so it may not be the header; pass --header-line or --separator";
-        return Err(refuse(name, batch[top].line, why));
-    }
+    let top = header::find(name, &batch, options)?;
     let mut grid = Grid::new(name, &batch[top])?;
     grid.notes.extend((top > 0).then(|| {
         format!(
@@ -104,41 +94,6 @@ pub fn read(
         std::mem::swap(&mut batch, &mut ahead);
     }
     grid.finish(habit, options)
-}
-
-/// The first row that names the expected column or, failing that, fills most of the table's width.
-fn header(rows: &[Row], options: &Options) -> Option<usize> {
-    if let Some(line) = options.header_line {
-        return rows.iter().position(|row| row.line == line);
-    }
-    let sample = &rows[..rows.len().min(SAMPLE_ROWS)];
-    let mut widths: Vec<usize> =
-        sample.iter().map(Row::filled).filter(|filled| *filled > 0).collect();
-    widths.sort_unstable();
-    let usual = *widths.get(widths.len() / 2)?;
-    let is_remark = |row: &Row| {
-        row.filled() < usual && row.texts().next().is_some_and(|cell| cell.starts_with("# "))
-    };
-    let wide = |row: &Row| row.filled() * 2 > usual && !is_remark(row);
-    let mut candidates = sample.iter().enumerate().filter(|(_, row)| wide(row));
-    let (first, top) = candidates.next()?;
-    let is_named = |row: &Row| row.texts().any(|cell| is_expected(cell, options));
-    if is_named(top) {
-        return Some(first);
-    }
-    // A title may have several cells. It then falls short of the header, or stands apart above it.
-    let mut later = candidates.clone();
-    let named = candidates.find(|(_, row)| is_named(row)).filter(|(_, row)| {
-        top.filled() < row.filled() || (row.line > top.line + 1 && row.numbers() == 0)
-    });
-    let next = later
-        .find(|(_, row)| row.filled() >= usual)
-        .filter(|(_, row)| row.numbers() == 0 && later.any(|(_, data)| data.numbers() > 0));
-    let ends_early = top.texts().skip(top.filled()).all(str::is_empty);
-    let apart = |number: usize| number == first + 1 && sample[number].line > top.line + 1;
-    let next =
-        next.filter(|(number, row)| apart(*number) || (top.filled() < row.filled() && ends_early));
-    Some(named.or(next).map_or(first, |(number, _)| number))
 }
 
 struct Grid<'a> {
@@ -263,6 +218,12 @@ impl<'a> Grid<'a> {
             self.notes
                 .push(format!("{}: passed over this row of totals", place(self.lines.len() - 1)));
         }
+        let doubtful = totals::labelled(&columns).map(place);
+        self.notes.extend(
+            doubtful.map(|place| {
+                format!("{place}: kept this row as data; if it holds totals, delete it")
+            }),
+        );
         self.notes.extend(formats::read(&mut columns, habit, options, place));
         Ok(Contents {
             problems: Problems::table(columns).in_file(self.name, self.lines),

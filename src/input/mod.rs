@@ -7,6 +7,7 @@ mod dates;
 mod delimited;
 mod formats;
 mod grid;
+mod header;
 mod json;
 mod numbers;
 mod totals;

@@ -34,10 +34,7 @@ pub fn take(columns: &mut [Column]) -> bool {
         .filter(|column| !cell(column, last).is_empty())
         .partition(|column| is_word(&cell(column, last)));
     let is_total = match &words[..] {
-        [label] => {
-            let label = cell(label, last).trim_end_matches(':').to_lowercase();
-            LABELS.contains(&label.as_str()) && numbers.iter().any(|column| adds_up(column))
-        }
+        [label] => is_label(&cell(label, last)) && numbers.iter().any(|column| adds_up(column)),
         [] => {
             let telling =
                 numbers.len() > 1 || columns.iter().any(|column| is_word(&cell(column, 0)));
@@ -46,11 +43,37 @@ pub fn take(columns: &mut [Column]) -> bool {
         }
         _ => false,
     };
-    for column in columns.iter_mut().filter(|_| is_total) {
+    if is_total {
+        pop(columns);
+        while columns.iter().all(|column| {
+            column.rows.last().is_some_and(|cell| column.cells[*cell as usize].is_empty())
+        }) {
+            pop(columns);
+        }
+    }
+    is_total
+}
+
+/// One of the last few rows that starts with a label of totals, as no row before it does.
+pub fn labelled(columns: &[Column]) -> Option<usize> {
+    let column = columns.first()?;
+    let label = column.cells.iter().position(|cell| is_label(cell))?;
+    column
+        .rows
+        .iter()
+        .position(|cell| *cell as usize == label)
+        .filter(|row| *row > 1 && row + 4 >= column.rows.len())
+}
+
+fn is_label(cell: &str) -> bool {
+    LABELS.iter().any(|label| label.eq_ignore_ascii_case(cell.trim_end_matches(':')))
+}
+
+fn pop(columns: &mut [Column]) {
+    for column in columns {
         let taken = column.rows.pop();
         column.cells.pop_if(|_| taken > column.rows.iter().max().copied());
     }
-    is_total
 }
 
 /// Whether the column's last number is the sum of the others, but for their rounding.

@@ -6,7 +6,7 @@ use calamine::{Data, Dimensions, Range, Reader, SheetVisible, Sheets};
 
 use super::formats::Habit;
 use super::grid::{self, Row};
-use super::{Contents, Options};
+use super::{Contents, Options, header, numbers};
 use crate::{Error, Result};
 
 /// How a zip archive starts, and how Microsoft's older container does.
@@ -39,9 +39,9 @@ pub fn read(name: &str, bytes: &[u8], options: &Options) -> Result<Contents> {
     let has_column = |cells: &Range<Data>| {
         cells
             .rows()
-            .take(grid::SAMPLE_ROWS)
+            .take(header::SAMPLE_ROWS)
             .flatten()
-            .any(|cell| grid::is_expected(&spell(cell), options))
+            .any(|cell| header::is_expected(&spell(cell, false), options))
     };
     let rank = |cells: &Range<Data>| {
         (has_column(cells), cells.width() > 1 && cells.height() > 1, !cells.is_empty())
@@ -61,6 +61,10 @@ pub fn read(name: &str, bytes: &[u8], options: &Options) -> Result<Contents> {
         }
     };
 
+    let has_decimal_comma = |text: &str| text.contains(',') && numbers::READINGS[1](text).is_some();
+    let commas = cells
+        .used_cells()
+        .any(|(_, _, cell)| matches!(cell, Data::String(text) if has_decimal_comma(text)));
     let mut rows = cells
         .rows()
         .zip(cells.start().map_or(1, |(row, _)| row + 1)..)
@@ -68,10 +72,13 @@ pub fn read(name: &str, bytes: &[u8], options: &Options) -> Result<Contents> {
     let next = |row: &mut Row| {
         Ok(rows
             .next()
-            .map(|(cells, line)| *row = Row { line, cells: cells.iter().map(spell).collect() })
+            .map(|(cells, line)| {
+                *row = Row { line, cells: cells.iter().map(|cell| spell(cell, commas)).collect() }
+            })
             .is_some())
     };
-    let mut contents = grid::read(name, next, Habit::MostlyPoints, options)?;
+    let mut contents =
+        grid::read(name, next, if commas { Habit::MostlyPoints } else { Habit::Points }, options)?;
     contents.notes.extend((sheets.len() > 1).then(|| format!("{name}: read the sheet `{sheet}`")));
     Ok(contents)
 }
@@ -86,15 +93,16 @@ fn fill_down(cells: &mut Range<Data>, Dimensions { start, end }: Dimensions) {
 }
 
 /// A cell as text that can only be read one way.
-fn spell(cell: &Data) -> String {
+fn spell(cell: &Data, commas: bool) -> String {
     match cell {
         Data::Float(value) if value.abs() >= 1e15 => format!("{value:e}"),
-        // Three decimals could be taken for a group of thousands.
+        // Beside texts with decimal commas, three decimals could be taken for a group of thousands.
         Data::Float(value)
-            if value
-                .to_string()
-                .rsplit_once('.')
-                .is_some_and(|(_, fraction)| fraction.len() == 3) =>
+            if commas
+                && value
+                    .to_string()
+                    .rsplit_once('.')
+                    .is_some_and(|(_, fraction)| fraction.len() == 3) =>
         {
             format!("{value}0")
         }

@@ -100,6 +100,13 @@ impl Field {
         self.kind == Kind::Text || (self.codes && self.kind != Kind::Number)
     }
 
+    /// Whether its values are labels that stay as written. An inferred category may instead be
+    /// amounts with a few words among them.
+    pub fn has_labels(self) -> bool {
+        self.kind == Kind::Identifier
+            || (self.kind == Kind::Category && self.evidence == Field::CHOSEN)
+    }
+
     /// Whether two fields give the same columns.
     pub fn reads_like(self, other: Field) -> bool {
         (self.kind, self.is_verbatim()) == (other.kind, other.is_verbatim())
@@ -113,18 +120,21 @@ impl Field {
             .and_then(|text| truth(text.trim()))
         {
             Some(truth) => Ok(Some(truth).filter(|truth| truth != value)),
-            None => self.respell_exactly(value),
+            None => self.respell_exactly(value, self.has_labels()),
         }
     }
 
     /// Reads an answer, whose case is kept. Until its kind is settled, any answer is allowed.
     pub fn respell_answer(self, answer: &Term) -> Respelled {
-        let as_category = || Field { kind: Kind::Category, ..self }.respell_exactly(answer);
-        self.respell_exactly(answer)
+        if *answer == "#N/A" {
+            return Ok(Some(Term::Null));
+        }
+        let as_category = || Field { kind: Kind::Category, ..self }.respell_exactly(answer, true);
+        self.respell_exactly(answer, true)
             .or_else(|misfit| if self.is_settled() { Err(misfit) } else { as_category() })
     }
 
-    fn respell_exactly(self, value: &Term) -> Respelled {
+    fn respell_exactly(self, value: &Term, label: bool) -> Respelled {
         let misfit = Misfit(self.kind);
         let Term::Text(text) = value else {
             return match (self.kind, value) {
@@ -152,7 +162,12 @@ impl Field {
                 .map(|(iso, _)| (iso != *text).then_some(Term::Text(iso)))
                 .ok_or(misfit),
             _ => {
-                let number = if self.is_verbatim() { None } else { label_number(trimmed) };
+                // `4930.0` is a number even as a label, but `1.10` may differ from `1.1`.
+                let stays = |number: &Term| {
+                    self.is_verbatim()
+                        || (label && matches!(number, Term::Float(_)) && trimmed.ends_with('0'))
+                };
+                let number = plain_number(trimmed).filter(|number| !stays(number));
                 Ok(number
                     .or_else(|| composed(trimmed))
                     .or_else(|| (trimmed.len() < text.len()).then(|| trimmed.into())))
@@ -165,15 +180,14 @@ fn truth(text: &str) -> Option<Term> {
     ["true", "false"].into_iter().find(|truth| truth.eq_ignore_ascii_case(text)).map(Term::from)
 }
 
-/// The number that a category's label is. `4930.0` is one, but `1.10` may differ from `1.1`.
-fn label_number(text: &str) -> Option<Term> {
-    plain_number(text).filter(|number| matches!(number, Term::Int(_)) || !text.ends_with('0'))
-}
-
 /// A hash that is the same for the same problem under any kinds, known or not yet known.
 pub fn identity(problem: &Term) -> u64 {
     problem.fingerprint(|text| {
-        label_number(text).or_else(|| truth(text).filter(|truth| *truth != text))
+        let spelled = || {
+            truth(text)
+                .or_else(|| date(text).filter(|_| text.len() > 10).map(|(iso, _)| Term::Text(iso)))
+        };
+        plain_number(text).or_else(|| spelled().filter(|spelled| *spelled != text))
     })
 }
 

@@ -24,7 +24,7 @@ pub use distance::Distance;
 pub use index::Neighbour;
 pub(crate) use index::{Index, Precedent};
 pub use kinds::Kind;
-pub(crate) use kinds::{FACTS, Field, Misfit, Respelled, identity};
+pub(crate) use kinds::{FACTS, Field, Misfit, identity};
 pub(crate) use leaves::{each_leaf, leaves, members};
 pub(crate) use schema::Schema;
 pub(crate) use segment::{Origin, Segment};

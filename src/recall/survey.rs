@@ -132,6 +132,16 @@ impl Survey {
         texts.windows(2).find(|pair| pair[0].0 == pair[1].0).map(|pair| [pair[0].1, pair[1].1])
     }
 
+    /// Whether there is nothing to infer a kind from, but for markers such as `NA`.
+    pub fn is_blank(&self) -> bool {
+        self.count == self.markers
+    }
+
+    /// Whether markers such as `NA` stand among numbers, and so for nothing.
+    pub fn has_gaps_among_numbers(&self) -> bool {
+        self.markers > 0 && self.numbers > 0 && self.numbers + self.markers == self.count
+    }
+
     pub fn is_whole_numbers(&self) -> bool {
         self.numbers == self.count && !self.fractions && !self.codes
     }

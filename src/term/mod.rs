@@ -124,6 +124,22 @@ impl Term {
         if let Term::Record(record) = self { Some(record) } else { None }
     }
 
+    /// Whether two answers say the same, as `2` and `2.0` do, or a rule's `true` and a table's `TRUE`.
+    pub fn agrees_with(&self, other: &Term) -> bool {
+        match (self, other) {
+            (Term::Text(a), Term::Text(b)) => {
+                a == b
+                    || ["true", "false"]
+                        .iter()
+                        .any(|truth| [a, b].iter().all(|text| text.eq_ignore_ascii_case(truth)))
+            }
+            (Term::Int(whole), Term::Float(float)) | (Term::Float(float), Term::Int(whole)) => {
+                *whole as f64 == *float
+            }
+            _ => self == other,
+        }
+    }
+
     /// Whether this is [`Term::Null`].
     pub fn is_null(&self) -> bool {
         matches!(self, Term::Null)

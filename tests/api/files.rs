@@ -85,10 +85,17 @@ async fn formats_are_decided_for_each_column() {
         ("0.05644299999999999|1", json!([0.05644299999999999, 1])),
         ("2|3|4|5|6|7|8|9|more|more", json!([2, 3, 4, 5, 6, 7, 8, 9, "more", "more"])),
         ("TRUE|False", json!([true, false])),
+        ("$250,50|$1.500|TBD|TBD", json!([250.5, 1500, "TBD", "TBD"])),
+        ("31.01.65|01.02.24", json!(["1965-01-31", "2024-02-01"])),
+        (
+            "2024-03-01 9:30|2024-03-01 10:30:00 UTC|2024-03-01 11:00 +0100",
+            json!(["2024-03-01T09:30:00", "2024-03-01T10:30:00Z", "2024-03-01T10:00:00Z"]),
+        ),
+        ("1.2.10|1.2.11", json!(["1.2.10", "1.2.11"])),
         ("NA|EU", json!(["NA", "EU"])),
         ("True|unknown", json!([true, "unknown"])),
         ("1|-|-|2", json!([1, null, null, 2])),
-        ("1.10|1.1|2.0|1E2|18-|2.A|2.A", json!(["1.10", 1.1, 2, "1E2", "18-", "2.A", "2.A"])),
+        ("1.10|1.1|2.0|1E2|18-|2.A|2.A", json!([1.1, 1.1, 2, "1E2", "18-", "2.A", "2.A"])),
         (
             "13/01/2024 2:30 PM|01/02/2024 09:05",
             json!(["2024-01-13T14:30:00", "2024-02-01T09:05:00"]),
@@ -241,7 +248,8 @@ async fn only_what_is_not_data_is_passed_over() {
             json!([{"who": "a", "n": 1}, {"who": "b", "n": 2}, {"who": "c", "n": 4}]),
         ),
         ("a,b\nx,1\n,\ny,2\n,", json!([{"a": "x", "b": 1}, {}, {"a": "y", "b": 2}])),
-        ("Report, May\n\nwho,n\nx,1", json!([{"who": "x", "n": 1}])),
+        ("who,n\n\nx,N/A\ny,1", json!([{"who": "x"}, {"who": "y", "n": 1}])),
+        ("who,n\nx,1\ny,2\n,\nTotal,3", json!([{"who": "x", "n": 1}, {"who": "y", "n": 2}])),
         (
             "From,May\nTo,June\na,b,c\nx,1,2\ny,3,4\nz,5,6",
             json!([{"a": "x", "b": 1, "c": 2}, {"a": "y", "b": 3, "c": 4}, {"a": "z", "b": 5, "c": 6}]),
@@ -256,6 +264,7 @@ async fn only_what_is_not_data_is_passed_over() {
     ] {
         assert_eq!(read(text.as_bytes(), &Options::default()).await.unwrap(), expected, "{text}");
     }
+    refused(read(b"Report, May\n\nwho,n\nx,1", &Options::default()).await, &["this or line 3"]);
     refused(read(b"amount\n1,5\n2,5\n3,5", &Options::default()).await, &["--separator"]);
 }
 
@@ -290,4 +299,33 @@ async fn later_evidence_revises_an_inferred_kind_but_codes_never_become_numbers(
         .await
         .unwrap();
     refused(scratch.agent.ask_all("t", file("who\nc1")).await, &["lacks `zip`"]);
+}
+
+#[tokio::test]
+async fn markers_and_typing_errors_do_not_settle_a_kind() {
+    let scratch = Scratch::new();
+    let first = scratch
+        .teach(&format!("age,score,label\n{}3,NA,NA", "1,NA,0\n2,NA,1\n".repeat(6)))
+        .await
+        .unwrap();
+    assert_eq!((first.taught, first.blank, first.fields.get("score")), (12, 1, None));
+    refused(scratch.teach("age,score,label\nfourty,1.5,0").await, &["\"fourty\" is not one"]);
+    assert_eq!(
+        scratch.teach("age,score,label\n4,1.5,0").await.unwrap().fields["score"],
+        Kind::Number
+    );
+}
+
+#[tokio::test]
+async fn answers_stay_as_written_and_a_spreadsheets_truth_values_agree_with_a_rules() {
+    let scratch = Scratch::new();
+    scratch.teach("x,label\na,1.10\nb,1.1\nc,2.A\nd,2.A").await.unwrap();
+    assert_eq!(
+        [&scratch.answer(json!({"x": "a"})).await[0], &scratch.answer(json!({"x": "b"})).await[0]],
+        [&json!("1.10"), &json!(1.1)]
+    );
+    let ruled = Scratch::with("t(P, true) :- P.n = 1.").await;
+    let (given, truth) =
+        ruled.agent.run("t", file("n,label\n1,TRUE"), "label").await.unwrap().rows.remove(0);
+    assert!(truth == "TRUE" && given.answer.unwrap().agrees_with(&truth));
 }
