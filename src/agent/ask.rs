@@ -168,6 +168,7 @@ impl Agent {
             None => view.head.position,
         };
         let intake = Arc::new(self.intake(&view, task, problems, None).await?);
+        intake.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         let (total, mut found) = (intake.given.len(), Vec::new());
         for start in (0..total).step_by(WAVE) {
             self.report("recalling", start, total);

@@ -121,7 +121,7 @@ mod tests {
         ) -> Resolved {
             let has = |number| impasses.iter().any(|impasse| impasse.problem == Term::Int(number));
             if has(13) {
-                compute(|| panic!("unlucky")).await;
+                compute(|| std::panic::resume_unwind(Box::new("unlucky"))).await;
             }
             if has(14) {
                 self.hung.lock().unwrap().push(cancel);

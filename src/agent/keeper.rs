@@ -100,6 +100,7 @@ impl Agent {
             precedents: view.precedents,
             budget: self.limits.budget(),
             chosen: None,
+            tracer: self.tracer.clone(),
         }
     }
 }

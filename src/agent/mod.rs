@@ -10,6 +10,7 @@
 
 mod answer;
 mod ask;
+mod bench;
 mod compute;
 mod error;
 mod eval;
@@ -54,6 +55,7 @@ pub use teach::{Created, Taught};
 pub use theories::{Loaded, LoadedTheory};
 
 use crate::memory::{Sqlite, Store};
+use crate::reflect::Tracer;
 use crate::term::{Term, Text};
 use keeper::Mailbox;
 use writer::Writer;
@@ -94,6 +96,7 @@ impl Memory {
             name: name.into(),
             limits: Limits::default(),
             strategy: None,
+            tracer: None,
             watcher: None,
         }
     }
@@ -132,6 +135,7 @@ pub struct Agent {
     name: Text,
     limits: Limits,
     strategy: Option<Term>,
+    tracer: Option<Tracer>,
     watcher: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
 }
 

@@ -1,10 +1,13 @@
 //! Listing strategies, and choosing one for a call.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 
 use super::keeper::{Needs, View};
 use super::{Agent, Error, Result};
 use crate::reflect::{Knowledge, World, shipped_strategies, signature};
+use crate::solve::Instrument;
 use crate::term::{Term, Text};
 use crate::theory::{Clause, Theory};
 
@@ -32,6 +35,13 @@ impl Agent {
     /// The text is not a strategy's name. Whether there is such a strategy is found at each call.
     pub fn with_strategy(self, strategy: &str) -> Result<Agent> {
         Ok(Agent { strategy: Some(self.read_strategy(strategy)?), ..self })
+    }
+
+    /// The same agent, telling `tracer` what the strategy did at each impasse: its calls, the sizes
+    /// of its sets, and the goals that failed. Impasses of a batch are told in no fixed order.
+    #[must_use]
+    pub fn with_trace(self, tracer: impl Fn(&str) + Send + Sync + 'static) -> Agent {
+        Agent { tracer: Some(Arc::new(tracer)), ..self }
     }
 
     /// The strategies that this agent can use: those shipped, and those that it has loaded.
@@ -96,6 +106,6 @@ impl Agent {
         if shipped.is_empty() {
             shipped.extend(shipped_strategies().iter().cloned().map(Into::into));
         }
-        Ok(Knowledge::compile(theories, shipped, crate::solve::Instrument::Plain)?)
+        Ok(Knowledge::compile(theories, shipped, Instrument::Plain)?)
     }
 }

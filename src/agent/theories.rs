@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::keeper::Needs;
 use super::versions::Draft;
 use super::{Agent, Created, Error, Result, lint};
+use crate::solve::Instrument;
 use crate::term::Text;
 use crate::theory::Theory;
 
@@ -92,7 +93,9 @@ impl Agent {
                         file.theory.file()
                     )));
                 }
-                loaded.warnings.extend(file.program()?.undefined().iter().map(ToString::to_string));
+                loaded.warnings.extend(
+                    file.program(Instrument::Plain)?.undefined().iter().map(ToString::to_string),
+                );
             }
             for task in view.in_force.version.schemas.keys() {
                 loaded.warnings.extend(lint::fields(

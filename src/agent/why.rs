@@ -90,7 +90,8 @@ impl Agent {
         let as_of =
             if asked.snapshot.own > 0 { id.position() - 1 } else { asked.snapshot.position };
         let chosen = asked.strategy.clone().map(|strategy| (episode.task.clone(), strategy));
-        let world = World { knowledge: then.knowledge, precedents, budget, chosen }.into();
+        let world =
+            World { knowledge: then.knowledge, precedents, budget, chosen, tracer: None }.into();
         let context =
             Context { agent: self, world, problem: &episode.problem, asked: asked.clone(), as_of };
 

@@ -88,6 +88,9 @@ pub enum Command {
         /// Meet impasses with this strategy, in place of the task's own
         #[arg(long, value_name = "NAME")]
         strategy: Option<String>,
+        /// Print the strategy's calls, the sizes of its sets and the goals that failed
+        #[arg(long)]
+        trace: bool,
     },
     /// Confirm or correct an episode's answer
     Feedback {

@@ -49,8 +49,12 @@ impl Session {
                 self.announce(&taught.created, &taught.warnings);
                 output.one(&taught, |taught| report::taught(&task, taught))
             }
-            Command::Ask { question, strategy } => {
-                let agent = self.using(strategy)?;
+            Command::Ask { question, strategy, trace } => {
+                let mut agent = self.using(strategy)?;
+                if trace {
+                    let output = output.clone();
+                    agent = agent.with_trace(move |lines| output.notes("trace", [lines]));
+                }
                 let (task, problems) = self.problems(question).await?;
                 let answers = output.during("answering", agent.ask_all(&task, problems)).await?;
                 output.notes("warning", &answers.warnings);

@@ -36,6 +36,7 @@ impl From<io::Error> for Failure {
 
 pub type Result<T = ()> = std::result::Result<T, Failure>;
 
+#[derive(Clone)]
 pub struct Output {
     pub json: bool,
     bar: ProgressBar,

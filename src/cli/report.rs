@@ -189,6 +189,13 @@ pub fn lived(lived: &Lived) -> String {
         .trim_end();
         text.push('\n');
     }
+    if all.mean_error.is_none() && parts.len() > 2 {
+        let [first, second] = <[_; 2]>::from(rows.split_at(rows.len() / 2))
+            .map(|half| Tally::of(half, kind).accuracy() * 100.0);
+        text += &format!(
+            "\nIt got {first:.0}% of the first half right, and {second:.0}% of the second."
+        );
+    }
     let score = match all.mean_error {
         Some(error) => format!("a mean error of {}", rounded(error)),
         None => format!(

@@ -27,7 +27,8 @@ pub struct InferenceTheory {
     pub theory: Arc<Theory>,
     /// The strategies that it defines: the first arguments of its `resolve/3`.
     pub names: Vec<Predicate>,
-    program: OnceLock<Result<Arc<Program>, SolveError>>,
+    /// For each [`Instrument`].
+    programs: [OnceLock<Result<Arc<Program>, SolveError>>; 2],
 }
 
 impl InferenceTheory {
@@ -38,20 +39,15 @@ impl InferenceTheory {
                 names.extend(Predicate::of(name).filter(|name| !names.contains(name)));
             }
         }
-        InferenceTheory { theory, names, program: OnceLock::new() }
+        InferenceTheory { theory, names, programs: Default::default() }
     }
 
-    pub fn program(&self) -> Result<Arc<Program>, SolveError> {
+    pub fn program(&self, instrument: Instrument) -> Result<Arc<Program>, SolveError> {
         let compile = || {
             let clauses = self.theory.clauses().to_vec();
-            Program::compile(
-                clauses,
-                &self.theory.dynamic,
-                &primitives::predicates(),
-                Instrument::Plain,
-            )
-            .map(Arc::new)
+            Program::compile(clauses, &self.theory.dynamic, &primitives::predicates(), instrument)
+                .map(Arc::new)
         };
-        self.program.get_or_init(compile).clone()
+        self.programs[instrument as usize].get_or_init(compile).clone()
     }
 }

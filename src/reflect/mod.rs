@@ -4,6 +4,7 @@
 //! goes on with the reply, so the same loop serves asking, queries and explanations.
 
 mod inference_theory;
+mod journal;
 mod knowledge;
 mod primitives;
 mod strategy;
@@ -29,6 +30,9 @@ pub(crate) struct Impasse {
     pub problem: Term,
 }
 
+/// Is told what a strategy did at an impasse, as lines of text.
+pub(crate) type Tracer = Arc<dyn Fn(&str) + Send + Sync>;
+
 /// All that a solve can see.
 #[derive(Clone)]
 pub(crate) struct World {
@@ -38,6 +42,7 @@ pub(crate) struct World {
     pub budget: Budget,
     /// A task whose strategy the caller has chosen, and that strategy.
     pub chosen: Option<(Text, Term)>,
+    pub tracer: Option<Tracer>,
 }
 
 impl World {

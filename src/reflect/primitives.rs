@@ -17,6 +17,9 @@ const ROUNDING: f64 = 1e-11;
 /// A search is far more work than a step, and a strategy that loops over searches must soon stop.
 const STEPS_PER_SET: usize = 5000;
 
+/// What a strategy is given for its impasse.
+pub const IMPASSE: &str = "$impasse";
+
 /// What a primitive gives back.
 pub enum Reply {
     /// Its result, or nothing if it fails.
@@ -89,6 +92,17 @@ impl<'a> Workspace<'a> {
             distance: neighbour.distance as f32,
         });
         Resolution { answer, precedents: precedents.collect(), failure: None }
+    }
+
+    /// A term as a trace shows it, with each set's size in place of its handle.
+    pub fn describe(&self, term: &Term) -> String {
+        match self.set(term) {
+            Ok(number) => format!("<set of {}>", self.sets[number].len()),
+            Err(_) if *term == IMPASSE || term.as_record().is_some() => {
+                format!("<{}>", if *term == IMPASSE { "impasse" } else { "problem" })
+            }
+            Err(_) => format!("{:.60}", term.to_string()),
+        }
     }
 
     fn set(&self, handle: &Term) -> Result<usize, Fault> {

@@ -2,11 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use super::primitives::{Reply, Workspace};
+use super::journal::Journal;
+use super::primitives::{IMPASSE, Reply, Workspace};
 use super::{Impasse, World};
 use crate::memory::Resolution;
 use crate::recall::{Distance, Index};
-use crate::solve::{Fault, Machine, SolveError, Stop};
+use crate::solve::{Fault, Instrument, Machine, SolveError, Stop};
 use crate::term::Term;
 
 /// How many steps pass between looks at whether the work is still wanted.
@@ -22,6 +23,7 @@ struct Inference<'a> {
     /// A machine for the task's strategy, and one for each that it has handed over to.
     machines: Machines,
     workspace: Workspace<'a>,
+    journal: Option<Journal>,
 }
 
 type Machines = Vec<Box<Machine>>;
@@ -57,8 +59,10 @@ pub fn resolve(
             }
         } else if let Some((number, impasse)) = fresh.next() {
             let workspace = Workspace::new(index, &impasse.problem);
+            let title = || format!("impasse in {task}, for {:.100}", impasse.problem.to_string());
+            let journal = world.tracer.clone().map(|tracer| Journal::new(tracer, title()));
             ready
-                .push_mut(Inference { number, machines: Vec::new(), workspace })
+                .push_mut(Inference { number, machines: Vec::new(), workspace, journal })
                 .begin(&strategy, world, &mut idle)?;
         } else if let Some((count, group)) = waiting.pop_first() {
             let problems: Vec<&Term> =
@@ -83,16 +87,24 @@ impl Inference<'_> {
                 "strategies hand over to each other deeper than the limit of {DEEPEST}"
             ))));
         }
-        let program =
-            world.knowledge.defining(strategy).map_err(|fault| self.blame(fault))?.program()?;
+        let instrument =
+            if self.journal.is_some() { Instrument::Traced } else { Instrument::Plain };
+        let program = world
+            .knowledge
+            .defining(strategy)
+            .map_err(|fault| self.blame(fault))?
+            .program(instrument)?;
         let spare = idle.iter().rposition(|machine| machine.runs(&program));
         let mut machine =
             spare.map_or_else(|| Machine::new(program), |spare| idle.swap_remove(spare));
-        let goal = Term::apply("resolve", [strategy.clone(), "$impasse".into(), Term::Var(0)]);
+        let goal = Term::apply("resolve", [strategy.clone(), IMPASSE.into(), Term::Var(0)]);
         let caller = self.machines.last();
         machine.start(&goal, 1, caller.map_or(world.budget, |caller| caller.budget_left()), None);
         caller.into_iter().for_each(|caller| machine.share_steps(caller));
         self.machines.push(machine);
+        if let Some(journal) = &mut self.journal {
+            journal.write(self.machines.len(), &format!("strategy {strategy}"));
+        }
         Ok(())
     }
 
@@ -110,6 +122,16 @@ impl Inference<'_> {
             )));
         }
         let finished = idle.push_mut(self.machines.pop().expect("it has just run"));
+        if let Some(journal) = &mut self.journal {
+            let depth = self.machines.len() + 2;
+            journal.failures(depth, &finished.derivation(false));
+            journal.write(
+                depth,
+                &answer.as_ref().map_or("no answer".into(), |answer| {
+                    format!("answer {}", self.workspace.describe(answer))
+                }),
+            );
+        }
         let Some(caller) = self.machines.last_mut() else {
             return Ok(Turn::Done(self.workspace.conclude(answer)));
         };
@@ -125,6 +147,10 @@ impl Inference<'_> {
         world: &World,
         idle: &mut Machines,
     ) -> Result<Turn> {
+        if let Some(journal) = self.journal.as_mut().filter(|_| name != "strategy") {
+            let args: Vec<String> = args.iter().map(|arg| self.workspace.describe(arg)).collect();
+            journal.write(self.machines.len() + 1, &format!("{name}({})", args.join(", ")));
+        }
         match self.workspace.call(name, args).map_err(|fault| self.blame(fault))? {
             Reply::Now(value) => self.reply(value.as_ref()),
             Reply::Strategy(other) => self.begin(&other, world, idle)?,
@@ -144,6 +170,11 @@ impl Inference<'_> {
         let (steps, bytes) = self.workspace.take_cost();
         machine.charge(steps, bytes);
         machine.reply(value);
+        if let Some(journal) = &mut self.journal {
+            journal.finish(&value.map_or(" fails".into(), |value| {
+                format!(" gives {}", self.workspace.describe(value))
+            }));
+        }
     }
 
     fn blame(&self, fault: Fault) -> SolveError {

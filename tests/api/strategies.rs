@@ -56,6 +56,32 @@ async fn a_users_strategy_is_chosen_for_a_task_or_a_call_and_has_its_own_namespa
 }
 
 #[tokio::test]
+async fn a_trace_shows_calls_sizes_and_the_goal_that_failed() {
+    let scratch = Scratch::new();
+    scratch.agent.load([own()]).await.unwrap();
+    scratch.teach("x,label\n1,low\n9,high").await.unwrap();
+    let (sender, traces) = std::sync::mpsc::channel();
+    let agent =
+        scratch.agent.clone().with_trace(move |trace| sender.send(trace.to_owned()).unwrap());
+    agent.with_strategy("mixed").unwrap().ask("t", json!({"x": 9})).await.unwrap();
+    let expected = "\
+impasse in t, for {x: 9}
+  strategy mixed
+    strategy echo(hint)
+      problem(<impasse>) gives <problem>
+      own.mma:2:1 failed on field(P, Field, A)
+      no answer
+    strategy analogy
+      retrieve(<impasse>, nearest(25)) gives <set of 2>
+      select(<set of 2>, [relevant, closest(5)]) gives <set of 1>
+      answer_kind(<set of 2>) gives category
+      vote(<set of 1>) gives high
+      answer high
+    answer high";
+    assert_eq!(traces.try_recv().unwrap(), expected);
+}
+
+#[tokio::test]
 async fn a_faulty_strategy_is_named_with_its_clause() {
     let scratch = Scratch::new();
     scratch.agent.load([own()]).await.unwrap();

@@ -1,0 +1,253 @@
+//! Puts strategies through the folds of an evaluation.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::compute::compute;
+use super::intake::Intake;
+use super::run::hear;
+use super::score::{Baseline, Score, Verdict};
+use super::{Agent, Error, Result, Split};
+use crate::memory::{Basis, EpisodeId, Resolution};
+use crate::recall::{Index, Kind, Origin, Precedent, identity};
+use crate::reflect::{Progress, World};
+use crate::term::{Term, Text};
+
+/// How many cases are solved at once.
+const WAVE: usize = 1024;
+/// After spending this many budgets in a row, a strategy's remaining cases count as faults without being tried.
+const MOST_RUNAWAYS: usize = 5;
+/// A learning curve has a point at each of these fractions of the cases taught.
+const CURVE: [usize; 7] = [64, 32, 16, 8, 4, 2, 1];
+
+/// The rows to teach, and the rows to ask.
+pub type Fold = (Vec<usize>, Vec<usize>);
+
+/// A strategy, or with no world the baseline, and what it has answered so far.
+pub struct Entrant {
+    pub name: String,
+    world: Option<World>,
+    pub verdicts: Vec<Verdict>,
+    pub seconds: f64,
+    pub first_fault: Option<String>,
+    runaways: usize,
+    pub curve: Vec<(usize, Option<f64>)>,
+}
+
+pub struct Bench<'a> {
+    pub agent: &'a Agent,
+    pub task: Text,
+    pub taught: Arc<Intake>,
+    pub asked: Arc<Intake>,
+    pub quantity: bool,
+}
+
+fn solved(intake: &Intake) -> Vec<usize> {
+    (0..intake.answers.len()).filter(|row| !intake.answers[*row].is_null()).collect()
+}
+
+fn precedent<'a>(number: usize, problem: &'a Term, answer: &'a Term) -> Precedent<'a> {
+    let since = number as u64 + 1;
+    Precedent { episode: EpisodeId::new(since, 0), since, origin: Origin::Taught, problem, answer }
+}
+
+impl Entrant {
+    pub fn new(name: String, world: Option<World>) -> Entrant {
+        Entrant {
+            name,
+            world,
+            verdicts: Vec::new(),
+            seconds: 0.0,
+            first_fault: None,
+            runaways: 0,
+            curve: Vec::new(),
+        }
+    }
+}
+
+impl Bench<'_> {
+    /// The folds, or nothing for cases in order. Rows to teach are shuffled, so that any first few
+    /// of them are a fair sample, and a sorted file does not decide ties.
+    pub fn folds(&self, split: &Split) -> Result<Option<Vec<Fold>>> {
+        let seed = if let Split::Folds { seed, .. } = split { *seed } else { 0 };
+        let scramble = |bits: u64| xxhash_rust::xxh3::xxh3_64_with_seed(&bits.to_le_bytes(), seed);
+        let mut rows = solved(&self.taught);
+        rows.sort_by_cached_key(|row| scramble(*row as u64));
+        let count = match split {
+            Split::InOrder => return Ok(None),
+            Split::Test(_) => return Ok(Some(vec![(rows, solved(&self.asked))])),
+            Split::Folds { count, .. } => *count,
+        };
+        let keys: Vec<u64> = rows.iter().map(|row| scramble(self.likeness(*row))).collect();
+        let mut groups = keys.clone();
+        groups.sort_unstable();
+        groups.dedup();
+        if !(2..=groups.len()).contains(&count) {
+            return Err(Error::Input(format!(
+                "{} different problems cannot be cut into {count} folds",
+                groups.len()
+            )));
+        }
+        let fold_of: Vec<usize> =
+            keys.iter().map(|key| groups.partition_point(|other| other < key) % count).collect();
+        let part = |fold, asked: bool| {
+            rows.iter()
+                .zip(&fold_of)
+                .filter(|(_, own)| (**own == fold) == asked)
+                .map(|(row, _)| *row)
+                .collect()
+        };
+        Ok(Some((0..count).map(|fold| (part(fold, false), part(fold, true))).collect()))
+    }
+
+    /// The same for problems that differ only in identifiers, which no strategy could tell apart.
+    fn likeness(&self, row: usize) -> u64 {
+        let mut problem = self.taught.problem(row);
+        if let Term::Record(record) = &mut problem {
+            for (name, _) in
+                self.taught.schema.fields.iter().filter(|(_, field)| field.kind == Kind::Identifier)
+            {
+                Arc::make_mut(record).take(name);
+            }
+        }
+        identity(&problem)
+    }
+
+    /// Asks every fold, and returns the rows in the order that they were asked.
+    pub async fn cross(
+        &self,
+        entrants: &mut [Entrant],
+        folds: &[Fold],
+        curves: bool,
+    ) -> Vec<usize> {
+        let rows: Vec<usize> = folds.iter().flat_map(|(_, asked)| asked).copied().collect();
+        let fewest = folds.iter().map(|(taught, _)| taught.len()).min().unwrap_or(0);
+        let fractions: Vec<usize> = CURVE
+            .into_iter()
+            .filter(|fraction| *fraction == 1 || (curves && fewest / fraction > 1))
+            .collect();
+        for (round, fraction) in fractions.iter().enumerate() {
+            entrants
+                .iter_mut()
+                .for_each(|entrant| (entrant.verdicts, entrant.seconds) = (Vec::new(), 0.0));
+            for (number, (taught, asked)) in folds.iter().enumerate() {
+                self.agent.report(
+                    "evaluating",
+                    round * folds.len() + number,
+                    fractions.len() * folds.len(),
+                );
+                let taught = &taught[..taught.len() / fraction];
+                let (index, mut baseline) =
+                    (self.index(taught.to_vec()).await, Baseline::default());
+                taught.iter().for_each(|row| baseline.hear(&self.taught.answers[*row]));
+                for entrant in entrants.iter_mut() {
+                    self.ask(entrant, &index, &baseline, asked).await;
+                }
+            }
+            let size = folds.iter().map(|(taught, _)| taught.len() / fraction).sum::<usize>()
+                / folds.len();
+            for entrant in entrants.iter_mut().filter(|_| curves) {
+                entrant.curve.push((size, self.score(&entrant.verdicts, &rows).measure));
+            }
+        }
+        rows
+    }
+
+    /// Asks each row before it is taught. A point of a curve scores the rows since the point before.
+    pub async fn in_order(&self, entrants: &mut [Entrant], curves: bool) -> Vec<usize> {
+        let (rows, mut baseline) = (solved(&self.taught), Baseline::default());
+        let mut index = self.index(Vec::new()).await;
+        for (number, row) in rows.iter().enumerate() {
+            self.agent.report("evaluating", number, rows.len());
+            for entrant in entrants.iter_mut() {
+                self.ask(entrant, &index, &baseline, &[*row]).await;
+            }
+            let (problem, truth) = (self.taught.problem(*row), &self.taught.answers[*row]);
+            hear(&mut index, &precedent(number, &problem, truth)).await;
+            baseline.hear(truth);
+        }
+        let mut start = 0;
+        for end in CURVE
+            .map(|fraction| rows.len() / fraction)
+            .into_iter()
+            .filter(|end| curves && *end >= 8.min(rows.len()))
+        {
+            for entrant in entrants.iter_mut() {
+                entrant.curve.push((
+                    end,
+                    self.score(&entrant.verdicts[start..end], &rows[start..end]).measure,
+                ));
+            }
+            start = end;
+        }
+        rows
+    }
+
+    async fn index(&self, rows: Vec<usize>) -> Index {
+        let taught = self.taught.clone();
+        let build = move || {
+            let mut index = Index::new(taught.schema.clone().into(), Vec::new());
+            for (number, row) in rows.into_iter().enumerate() {
+                index.push(&precedent(number, &taught.problem(row), &taught.answers[row]));
+            }
+            index.settle();
+            index
+        };
+        compute(build).await
+    }
+
+    async fn ask(&self, entrant: &mut Entrant, index: &Index, baseline: &Baseline, rows: &[usize]) {
+        let Some(mut world) = entrant.world.clone() else {
+            return entrant.verdicts.extend(rows.iter().map(|_| baseline.guess(self.quantity)));
+        };
+        world.precedents.insert(self.task.clone(), index.clone());
+        let (world, start) = (Arc::new(world), Instant::now());
+        // A wave with a fault is tried again case by case. The first case goes alone, so that a
+        // strategy which always runs away does not spend a wave of budgets.
+        let (first, rest) = rows.split_at(rows.len().min(1));
+        let mut pending: Vec<&[usize]> = rest.chunks(WAVE).rev().chain([first]).collect();
+        while let Some(rows) = pending.pop() {
+            if entrant.runaways >= MOST_RUNAWAYS {
+                entrant.verdicts.extend(rows.iter().map(|_| Verdict::Failed));
+            } else if entrant.runaways > 0 && rows.len() > 1 {
+                pending.extend([&rows[1..], &rows[..1]]);
+            } else {
+                match self.agent.solve(&world, &self.task, &self.asked, rows.to_vec()).await {
+                    Ok(jobs) => {
+                        entrant.runaways = 0;
+                        entrant
+                            .verdicts
+                            .extend(jobs.into_iter().map(|job| verdict(job.progress.ok())));
+                    }
+                    Err(_) if rows.len() > 1 => pending.extend(rows.chunks(1).rev()),
+                    Err(error) => {
+                        entrant.runaways += usize::from(
+                            matches!(&error, Error::Solve { error, .. } if error.fault.is_spent_budget()),
+                        );
+                        entrant.first_fault.get_or_insert_with(|| error.to_string());
+                        entrant.verdicts.push(Verdict::Failed);
+                    }
+                }
+            }
+        }
+        entrant.seconds += start.elapsed().as_secs_f64();
+    }
+
+    pub fn score(&self, verdicts: &[Verdict], rows: &[usize]) -> Score {
+        Score::of(
+            verdicts.iter().zip(rows.iter().map(|row| &self.asked.answers[*row])),
+            self.quantity,
+        )
+    }
+}
+
+fn verdict(progress: Option<Progress>) -> Verdict {
+    match progress {
+        Some(Progress::Done(outcome))
+            if !matches!(outcome.basis, Basis::Impasse(Resolution { failure: Some(_), .. })) =>
+        {
+            outcome.answer.map_or(Verdict::Unanswered, Verdict::Answered)
+        }
+        _ => Verdict::Failed,
+    }
+}
