@@ -46,6 +46,8 @@ mod memory;
 
 mod recall;
 
+mod learn;
+
 mod reflect;
 
 mod agent;
@@ -53,8 +55,11 @@ mod agent;
 pub mod input;
 
 pub use agent::*;
-pub use memory::{BadEpisodeId, EpisodeId, StoreError};
+pub use async_trait::async_trait;
+pub use memory::{BadEpisodeId, EpisodeId, ImpasseKind, StoreError};
 pub use recall::{Distance, Kind, Neighbour};
+pub use reflect::{Failure, Primitive};
 pub use solve::{Fault, SolveError};
 pub use term::{Compound, MAX_NESTING, Record, Term, Text};
 pub use theory::{Clause, ClauseId, Place, Predicate, SyntaxError, Theory};
+pub use tokio_util::sync::CancellationToken;

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use crate::memory::{Basis, EpisodeId, Outcome};
+use crate::memory::{Basis, EpisodeId, Move, Outcome};
 use crate::term::Term;
 
 /// An agent's answer to one problem.
@@ -28,8 +28,10 @@ pub struct Answer {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Source {
-    /// A written method, or the task's written fallback.
+    /// A written method, the task's written fallback, or a strategy that cites nothing.
     Rule,
+    /// A method that a strategy has constructed.
+    Learned,
     /// Similar problems that were taught or confirmed.
     Precedent,
     /// Feedback on this very problem.
@@ -49,8 +51,14 @@ impl Answer {
         let source = match &outcome.basis {
             _ if outcome.answer.is_none() => Source::None,
             Basis::Feedback(_) => Source::Feedback,
-            Basis::Impasse(resolution) if resolution.answer.is_some() => Source::Precedent,
-            Basis::Method(_) | Basis::Impasse(_) => Source::Rule,
+            Basis::Learned(_) => Source::Learned,
+            Basis::Impasse(resolution)
+                if resolution.moves.iter().any(|made| matches!(made, Move::Constructed(_))) =>
+            {
+                Source::Learned
+            }
+            Basis::Impasse(resolution) if !resolution.precedents.is_empty() => Source::Precedent,
+            _ => Source::Rule,
         };
         Answer {
             episode,

@@ -76,15 +76,16 @@ impl Agent {
         let view = self.existing(Needs::Solving(task.into())).await?;
         let intake = Arc::new(self.intake(&view, task, problems, None).await?);
         let (total, mut draft) = (intake.given.len(), Draft::new(view.head));
-        let world = Arc::new(self.choosing(task, self.world(view))?);
+        let world = Arc::new(self.choosing(task, self.world(view.clone()))?);
         let seen = draft.seen.position;
         let snapshot = Snapshot { version: draft.version, position: seen, own: 0 };
-        let mut answers = Vec::with_capacity(total);
+        let (mut answers, mut revisions) = (Vec::with_capacity(total), Vec::new());
         for start in (0..total).step_by(WAVE) {
             self.report("answering", start, total);
-            let jobs = self
+            let mut jobs = self
                 .solve(&world, task, &intake, (start..total.min(start + WAVE)).collect())
                 .await?;
+            jobs.iter_mut().for_each(|job| revisions.append(&mut job.attempt.revisions));
             let (task, strategy) = (Text::from(task), self.strategy.clone());
             let record = move || {
                 let chunks =
@@ -117,7 +118,12 @@ impl Agent {
             .await?
             .expect("only a commit with a version or evidence can be stale");
         answers.iter_mut().for_each(|answer| answer.shift(seen, shift));
-        Ok(Answers { answers, warnings: intake.warnings.clone() })
+        let mut warnings = intake.warnings.clone();
+        // The episodes are stored by now, so this call has succeeded whatever happens to these.
+        if let Err(error) = self.submit(&view, revisions).await {
+            warnings.push(format!("what the strategy constructed was not kept: {error}"));
+        }
+        Ok(Answers { answers, warnings })
     }
 
     /// Solves some rows, or reports the first that has a fault.
@@ -170,22 +176,30 @@ impl Agent {
         let intake = Arc::new(self.intake(&view, task, problems, None).await?);
         intake.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         let (total, mut found) = (intake.given.len(), Vec::new());
+        let (index, measure) =
+            (view.precedents[task].clone(), view.in_force.knowledge.measure(task));
+        let index = Arc::new(compute(move || index.until(as_of)).await);
         for start in (0..total).step_by(WAVE) {
             self.report("recalling", start, total);
-            let (intake, index) = (intake.clone(), view.precedents[task].clone());
+            let (intake, index, measure) = (intake.clone(), index.clone(), measure.clone());
             let search = move || {
                 let problems: Vec<_> =
                     (start..total.min(start + WAVE)).map(|row| intake.problem(row)).collect();
-                index.nearest(
-                    &problems.iter().collect::<Vec<_>>(),
-                    recall.k,
-                    recall.distance,
-                    as_of,
-                )
+                let nearest = if measure.is_plain() || recall.distance == Distance::Gower {
+                    index.nearest(&problems.iter().collect::<Vec<_>>(), recall.k, recall.distance)
+                } else {
+                    let all = index.spots();
+                    problems
+                        .par_iter()
+                        .map(|problem| measure.nearest(&index, problem, &all, recall.k))
+                        .collect()
+                };
+                let recalled = |near: Vec<_>| Recalled {
+                    neighbours: near.into_iter().map(|near| index.neighbour(near)).collect(),
+                };
+                nearest.into_iter().map(recalled).collect::<Vec<_>>()
             };
-            found.extend(
-                compute(search).await.into_iter().map(|neighbours| Recalled { neighbours }),
-            );
+            found.extend(compute(search).await);
         }
         Ok(found)
     }

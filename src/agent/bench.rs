@@ -5,10 +5,11 @@ use std::time::Instant;
 
 use super::compute::compute;
 use super::intake::Intake;
-use super::run::hear;
+use super::run::settle;
 use super::score::{Baseline, Score, Verdict};
+use super::strategies::scratch;
 use super::{Agent, Error, Result, Split};
-use crate::memory::{Basis, EpisodeId, Resolution};
+use crate::memory::{EpisodeId, Resolution, Trial};
 use crate::recall::{Index, Kind, Origin, Precedent, identity};
 use crate::reflect::{Progress, World};
 use crate::term::{Term, Text};
@@ -46,9 +47,18 @@ fn solved(intake: &Intake) -> Vec<usize> {
     (0..intake.answers.len()).filter(|row| !intake.answers[*row].is_null()).collect()
 }
 
-fn precedent<'a>(number: usize, problem: &'a Term, answer: &'a Term) -> Precedent<'a> {
+fn teach(index: &mut Index, number: usize, problem: &Term, answer: &Term) {
     let since = number as u64 + 1;
-    Precedent { episode: EpisodeId::new(since, 0), since, origin: Origin::Taught, problem, answer }
+    let (episode, origin) = (EpisodeId::new(since, 0), Origin::Taught);
+    index.push(&Precedent {
+        episode,
+        since,
+        time: 0,
+        origin,
+        problem,
+        answer,
+        note: &Trial::taught(problem),
+    });
 }
 
 impl Entrant {
@@ -141,7 +151,7 @@ impl Bench<'_> {
                     (self.index(taught.to_vec()).await, Baseline::default());
                 taught.iter().for_each(|row| baseline.hear(&self.taught.answers[*row]));
                 for entrant in entrants.iter_mut() {
-                    self.ask(entrant, &index, &baseline, asked).await;
+                    self.ask(entrant, &index, &baseline, asked, true).await;
                 }
             }
             let size = folds.iter().map(|(taught, _)| taught.len() / fraction).sum::<usize>()
@@ -160,10 +170,11 @@ impl Bench<'_> {
         for (number, row) in rows.iter().enumerate() {
             self.agent.report("evaluating", number, rows.len());
             for entrant in entrants.iter_mut() {
-                self.ask(entrant, &index, &baseline, &[*row]).await;
+                self.ask(entrant, &index, &baseline, &[*row], false).await;
             }
             let (problem, truth) = (self.taught.problem(*row), &self.taught.answers[*row]);
-            hear(&mut index, &precedent(number, &problem, truth)).await;
+            teach(&mut index, number, &problem, truth);
+            settle(&mut index).await;
             baseline.hear(truth);
         }
         let mut start = 0;
@@ -188,7 +199,7 @@ impl Bench<'_> {
         let build = move || {
             let mut index = Index::new(taught.schema.clone().into(), Vec::new());
             for (number, row) in rows.into_iter().enumerate() {
-                index.push(&precedent(number, &taught.problem(row), &taught.answers[row]));
+                teach(&mut index, number, &taught.problem(row), &taught.answers[row]);
             }
             index.settle();
             index
@@ -196,12 +207,40 @@ impl Bench<'_> {
         compute(build).await
     }
 
-    async fn ask(&self, entrant: &mut Entrant, index: &Index, baseline: &Baseline, rows: &[usize]) {
+    /// The world once its strategy has learned from the precedents.
+    async fn learned(&self, mut world: Arc<World>) -> Result<Arc<World>> {
+        if let Some(revision) =
+            self.agent.lesson(&world, &self.task, &world.strategy(&self.task)).await?
+        {
+            let theory = revision.theory().map_err(|fault| Error::Input(fault.to_string()))?;
+            Arc::make_mut(&mut world).knowledge =
+                scratch(&world.knowledge, |_| true, &[theory])?.into();
+        }
+        Ok(world)
+    }
+
+    async fn ask(
+        &self,
+        entrant: &mut Entrant,
+        index: &Index,
+        baseline: &Baseline,
+        rows: &[usize],
+        learn: bool,
+    ) {
         let Some(mut world) = entrant.world.clone() else {
             return entrant.verdicts.extend(rows.iter().map(|_| baseline.guess(self.quantity)));
         };
-        world.precedents.insert(self.task.clone(), index.clone());
-        let (world, start) = (Arc::new(world), Instant::now());
+        world.precedents_mut().insert(self.task.clone(), index.clone());
+        let (mut world, start) = (Arc::new(world), Instant::now());
+        if learn {
+            match self.learned(world).await {
+                Ok(learned) => world = learned,
+                Err(error) => {
+                    entrant.first_fault.get_or_insert_with(|| error.to_string());
+                    return entrant.verdicts.extend(rows.iter().map(|_| Verdict::Failed));
+                }
+            }
+        }
         // A wave with a fault is tried again case by case. The first case goes alone, so that a
         // strategy which always runs away does not spend a wave of budgets.
         let (first, rest) = rows.split_at(rows.len().min(1));
@@ -244,7 +283,7 @@ impl Bench<'_> {
 fn verdict(progress: Option<Progress>) -> Verdict {
     match progress {
         Some(Progress::Done(outcome))
-            if !matches!(outcome.basis, Basis::Impasse(Resolution { failure: Some(_), .. })) =>
+            if outcome.resolution().and_then(Resolution::failure).is_none() =>
         {
             outcome.answer.map_or(Verdict::Unanswered, Verdict::Answered)
         }

@@ -77,7 +77,7 @@ pub struct Measured {
     /// Its score on all the cases asked.
     #[serde(flatten)]
     pub score: Score,
-    /// The time that it took to answer them.
+    /// The time that it took to learn and to answer them.
     pub seconds: f64,
     /// The measure after so many cases were taught, if curves were asked for.
     #[serde(skip_serializing_if = "Vec::is_empty")]
@@ -104,9 +104,8 @@ impl Agent {
             self.view(Needs::Nothing).await
         }?;
         let knowledge = Arc::new(self.knowledge_with(&view, task.is_some(), &theories)?);
-        if let Some(task) = task
-            .as_ref()
-            .filter(|task| !view.in_force.has_task(task) && !knowledge.program.defines(task, 2))
+        if let Some(task) =
+            task.as_ref().filter(|task| !view.in_force.has_task(task) && !knowledge.has_task(task))
         {
             return Err(Error::unknown("task", task, view.in_force.tasks()));
         }
@@ -126,13 +125,7 @@ impl Agent {
             _ => taught.clone(),
         };
 
-        let world = World {
-            knowledge: knowledge.clone(),
-            precedents: Default::default(),
-            budget: self.limits.budget(),
-            chosen: None,
-            tracer: None,
-        };
+        let world = World::new(knowledge.clone(), self.limits.budget(), self.bound.clone());
         let names = if strategies.is_empty() {
             vec![world.strategy(&task).to_string()]
         } else {

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::Answer;
-use crate::memory::EpisodeId;
+use crate::memory::{EpisodeId, ImpasseKind};
 use crate::term::{Term, Text};
 
 /// For people, a line lists this many fields, and an impasse this many precedents.
@@ -61,14 +61,40 @@ pub enum Ground {
     Condition { condition: String, values: Vec<(String, Term)> },
     /// A clause failed on the furthest condition that it reached or, with none, on its head.
     Failed { place: String, head: String, condition: Option<String>, values: Vec<(String, Term)> },
-    /// No method gave an answer, so a strategy was tried. `failure` is what stopped it, if anything.
-    Impasse { strategy: String, answer: Option<Term>, failure: Option<String> },
-    /// A precedent was relied on, with the answer that it had then.
-    Precedent { episode: EpisodeId, distance: f32, answer: Option<Term>, fields: Vec<FieldMatch> },
+    /// A method was at work when its task's budget ended.
+    Spent { place: String, head: String },
+    /// An impasse opened a metatask, for a strategy. `failure` is what stopped that, if anything.
+    Impasse { cause: ImpasseKind, strategy: String, answer: Option<Term>, failure: Option<String> },
+    /// One of several inference methods gave the answer, or was preferred to that one and had none.
+    Inference { strategy: String, won: bool, failure: Option<String> },
+    /// The answer was drawn from this many episodes, which meet these criteria.
+    Matched { count: u64, criteria: Vec<String> },
+    /// The answer came from clauses that were made for it.
+    Constructed { clauses: String },
+    /// An episode was relied on, with the answer that it had then. One that is not `confirmed` had
+    /// only the agent's own answer, so only its method was of use.
+    Precedent {
+        episode: EpisodeId,
+        distance: Option<f32>,
+        answer: Option<Term>,
+        confirmed: bool,
+        fields: Vec<FieldMatch>,
+    },
     /// The strategy had no answer, so the task's fallback was given.
     Fallback { answer: Term },
-    /// A clause called a declared task. `problem` is null where it is the episode's own.
-    Subtask { task: Text, problem: Option<Term>, answer: Option<Term> },
+    /// A subtask, which is an episode too. `problem` is null where it is the ask's own. It was
+    /// `abandoned` if only methods that then failed called it.
+    Subtask {
+        episode: EpisodeId,
+        task: Text,
+        problem: Option<Term>,
+        answer: Option<Term>,
+        abandoned: bool,
+    },
+    /// A method in Rust was called. `failure` is what stopped it, if anything.
+    Bound { failure: Option<String> },
+    /// The task that called this one spent its budget first.
+    Unfinished,
     /// Something is not shown.
     Omitted { what: String },
 }
@@ -150,32 +176,73 @@ impl Ground {
             Ground::Failed { place, head, condition: Some(condition), values } => {
                 format!("✗ {head}  at {place} failed on {condition}{}", given(values))
             }
-            Ground::Impasse { strategy, failure: Some(failure), .. } => {
-                format!("no method answered, and strategy {strategy} failed: {failure}")
+            Ground::Spent { place, head } => {
+                format!("✗ {head}  at {place} used up the task's budget")
             }
-            Ground::Impasse { strategy, answer: None, .. } => {
-                format!("no method answered, and strategy {strategy} had no answer either")
+            Ground::Impasse { cause, strategy, answer, failure } => {
+                let cause = match cause {
+                    ImpasseKind::NoMethod => "there is no method",
+                    ImpasseKind::SeveralMethods => "there are several methods",
+                    ImpasseKind::AllFailed => "no method answered",
+                    ImpasseKind::BudgetSpent => "the budget was spent",
+                };
+                match (answer, failure) {
+                    (_, Some(failure)) => {
+                        format!("{cause}, and strategy {strategy} failed: {failure}")
+                    }
+                    (None, _) => format!("{cause}, and strategy {strategy} had no answer"),
+                    (answer, _) => format!(
+                        "{cause}, so strategy {strategy} gave {}",
+                        brief(answer.as_ref(), "")
+                    ),
+                }
             }
-            Ground::Impasse { strategy, answer, .. } => format!(
-                "no method answered, so strategy {strategy} gave {}",
-                brief(answer.as_ref(), "")
-            ),
+            Ground::Inference { strategy, won: true, .. } => {
+                format!("✓ inference method {strategy}")
+            }
+            Ground::Inference { strategy, failure: None, .. } => {
+                format!("✗ inference method {strategy} had no answer")
+            }
+            Ground::Inference { strategy, failure: Some(failure), .. } => {
+                format!("✗ inference method {strategy} failed: {failure}")
+            }
+            Ground::Matched { count, criteria } => {
+                let criteria = if criteria.is_empty() {
+                    String::new()
+                } else {
+                    format!(" with {}", criteria.join(", "))
+                };
+                format!("from {count} episode{}{criteria}", if *count == 1 { "" } else { "s" })
+            }
+            Ground::Constructed { clauses } => {
+                return ["it constructed:"]
+                    .into_iter()
+                    .chain(clauses.lines())
+                    .map(String::from)
+                    .collect();
+            }
+            Ground::Bound { failure: None } => "a method in Rust was called".into(),
+            Ground::Bound { failure: Some(failure) } => {
+                format!("a method in Rust failed: {failure}")
+            }
+            Ground::Unfinished => "its caller's budget ended first".into(),
             Ground::Fallback { answer } => {
                 format!("so the task's fallback is given: {}", brief(Some(answer), "null"))
             }
             Ground::Omitted { what } => format!("not shown: {what}"),
-            Ground::Subtask { task, problem, answer } => {
+            Ground::Subtask { episode, task, problem, answer, abandoned } => {
                 let problem = problem
                     .as_ref()
                     .map(|problem| format!(" of {}", brief(Some(problem), "")))
                     .unwrap_or_default();
                 format!(
-                    "subtask {}{problem}: {}",
+                    "subtask {}{problem}: {}  ({}{episode})",
                     task.escape_debug(),
-                    brief(answer.as_ref(), "no answer")
+                    brief(answer.as_ref(), "no answer"),
+                    if *abandoned { "abandoned, " } else { "" }
                 )
             }
-            Ground::Precedent { episode, distance, answer, fields } => {
+            Ground::Precedent { episode, distance, answer, confirmed, fields } => {
                 let groups = [("same", 0), ("alike", 1), ("differs", 2)].into_iter().filter_map(
                     |(label, likeness)| {
                         let line = joined(
@@ -189,8 +256,12 @@ impl Ground {
                     },
                 );
                 return std::iter::once(format!(
-                    "{}  in {episode}, at distance {distance:.3}",
-                    brief(answer.as_ref(), "?")
+                    "{}  in {episode}{}{}",
+                    brief(answer.as_ref(), "no answer"),
+                    if *confirmed { "" } else { ", unconfirmed" },
+                    distance
+                        .map(|distance| format!(", at distance {distance:.3}"))
+                        .unwrap_or_default()
                 ))
                 .chain(groups)
                 .collect();
@@ -223,14 +294,12 @@ impl fmt::Display for FieldMatch {
 }
 
 fn tree(reasons: &[Reason], indent: &str, f: &mut fmt::Formatter) -> fmt::Result {
-    let many = reasons.len() > PRECEDENTS_SHOWN + 1
-        && matches!(reasons[0].ground, Ground::Precedent { .. });
-    let (shown, rest) = reasons.split_at(if many { PRECEDENTS_SHOWN } else { reasons.len() });
-    let rest = many.then(|| {
-        Reason::from(Ground::Omitted {
-            what: format!("{} more precedents, as near as the last", rest.len()),
-        })
-    });
+    let is_precedent = |reason: &&Reason| matches!(reason.ground, Ground::Precedent { .. });
+    let extra = reasons.iter().filter(is_precedent).count().saturating_sub(PRECEDENTS_SHOWN);
+    let many = extra > 1;
+    let shown = &reasons[..reasons.len() - if many { extra } else { 0 }];
+    let rest =
+        many.then(|| Reason::from(Ground::Omitted { what: format!("{extra} more precedents") }));
     for (index, reason) in shown.iter().chain(&rest).enumerate() {
         let (branch, below) = if index + 1 == shown.len() + usize::from(many) {
             ("└─ ", "   ")

@@ -2,157 +2,205 @@
 //!
 //! An actor takes a small group of impasses, so that their searches share passes over the columns.
 //! A group that panics or runs past its deadline is split, so that only the impasse at fault fails,
-//! and no result depends on what it was grouped with.
+//! and no result depends on what it was grouped with. Dropping a supervisor ends its actors.
 
+use std::pin::Pin;
 use std::sync::Arc;
-use std::time::Duration;
 
-use async_trait::async_trait;
-use tokio::task::JoinSet;
-use tokio_util::sync::CancellationToken;
+use tokio::task::{JoinError, JoinSet};
+use tokio_util::task::AbortOnDropHandle;
 use tracing::Instrument;
 
-use super::compute::{self, compute};
-use crate::memory::Resolution;
-use crate::reflect::{self, Impasse, World};
-use crate::solve::SolveError;
+use super::compute;
+use super::solving::{GROUP, Job};
+use super::{Agent, Result};
+use crate::memory::Move;
+use crate::reflect::{Attempt, Conclusion, Impasse, Progress, World};
+use crate::term::Term;
 
-const GROUP: usize = 64;
+/// How many methods in Rust may be at work at once. They are likely to wait more than they compute.
+const MOST_BOUND: usize = 64;
 
-type Resolved = Result<Vec<Resolution>, SolveError>;
+/// One for each impasse, in order.
+type Concluded = Result<Vec<Conclusion>>;
 
-/// A way to resolve impasses.
-#[async_trait]
-pub trait InferenceMethod: Send + Sync + 'static {
-    /// One resolution for each impasse. They are all of one task. Once cancelled, the result is unused.
-    async fn resolve(
-        self: Arc<Self>,
+/// Why an actor did not run to its end.
+pub(super) enum Stopped {
+    Overdue,
+    Cancelled,
+    Failed(String),
+}
+
+impl Agent {
+    /// Has impasses met side by side.
+    pub(super) fn supervise<'a>(
+        &'a self,
+        world: &'a Arc<World>,
         impasses: Vec<Impasse>,
-        cancel: CancellationToken,
-    ) -> Resolved;
-}
+    ) -> Pin<Box<dyn Future<Output = Concluded> + Send + 'a>> {
+        // It is boxed because an actor can meet impasses of its own.
+        Box::pin(async move {
+            let mut order: Vec<usize> = (0..impasses.len()).collect();
+            order.sort_by_key(|number| &impasses[*number].task);
+            let size = impasses.len().div_ceil(compute::threads()).clamp(1, GROUP);
+            let key = |number: &usize| (&impasses[*number].task, &impasses[*number].strategy);
+            let in_rust = |group: &[usize]| self.is_bound(&impasses[group[0]]);
+            let alike = order.chunk_by(|a, b| key(a) == key(b));
+            let mut pending: Vec<&[usize]> = alike
+                .flat_map(|all| all.chunks(if in_rust(all) { 1 } else { size }))
+                .rev()
+                .collect();
 
-/// Proves each task's strategy.
-#[async_trait]
-impl InferenceMethod for World {
-    async fn resolve(
-        self: Arc<Self>,
-        impasses: Vec<Impasse>,
-        cancel: CancellationToken,
-    ) -> Resolved {
-        compute(move || reflect::resolve(&self, &impasses, || cancel.is_cancelled()))
-            .await
-            .map(Option::unwrap_or_default)
-    }
-}
-
-/// Resolves impasses side by side, and gives the resolutions in their order. Dropping the future
-/// cancels the actors.
-pub async fn supervise(
-    method: &Arc<impl InferenceMethod>,
-    impasses: &[Impasse],
-    deadline: Duration,
-) -> Resolved {
-    let size = impasses.len().div_ceil(compute::threads()).clamp(1, GROUP);
-    let mut order: Vec<usize> = (0..impasses.len()).collect();
-    order.sort_by_key(|number| &impasses[*number].task);
-    let by_task = order.chunk_by(|a, b| impasses[*a].task == impasses[*b].task);
-    let mut pending: Vec<&[usize]> =
-        by_task.flat_map(|numbers| numbers.chunks(size)).rev().collect();
-
-    let mut resolutions = vec![Resolution::default(); impasses.len()];
-    let (mut actors, mut groups) = (JoinSet::new(), foldhash::HashMap::default());
-    loop {
-        // Only a few run at once, so that a deadline is not spent waiting for a core.
-        while actors.len() < 4 * compute::threads()
-            && let Some(group) = pending.pop()
-        {
-            let span = tracing::info_span!("impasse", task = %impasses[group[0]].task, count = group.len());
-            let (method, taken) =
-                (method.clone(), group.iter().map(|number| impasses[*number].clone()).collect());
-            let actor = async move {
-                let cancel = CancellationToken::new();
-                let _cancel_on_exit = cancel.clone().drop_guard();
-                tokio::time::timeout(deadline, method.resolve(taken, cancel)).await
-            };
-            groups.insert(actors.spawn(actor.instrument(span)).id(), group);
-        }
-        let (actor, failure) = match actors.join_next_with_id().await {
-            None => return Ok(resolutions),
-            Some(Ok((actor, Ok(resolved)))) => {
-                groups[&actor]
-                    .iter()
-                    .zip(resolved?)
-                    .for_each(|(number, resolution)| resolutions[*number] = resolution);
-                continue;
+            let mut conclusions: Vec<Option<Conclusion>> = impasses.iter().map(|_| None).collect();
+            let (mut actors, mut groups) = (JoinSet::new(), foldhash::HashMap::default());
+            loop {
+                // Only a few compute at once, so that a deadline is not spent waiting for a core.
+                let room = |group: &[usize]| {
+                    if in_rust(group) { MOST_BOUND } else { 4 * compute::threads() }
+                };
+                while let Some(group) = pending.pop_if(|group| actors.len() < room(group)) {
+                    let span = tracing::info_span!("impasse", task = %impasses[group[0]].task, count = group.len());
+                    let taken = group.iter().map(|number| impasses[*number].clone()).collect();
+                    let actor = self.clone().act(world.clone(), taken).instrument(span);
+                    groups.insert(actors.spawn(actor).id(), group);
+                }
+                let (actor, stopped) = match actors.join_next_with_id().await {
+                    None => return Ok(conclusions.into_iter().flatten().collect()),
+                    Some(Ok((actor, Ok(concluded)))) => {
+                        let each = groups[&actor].iter().zip(concluded?);
+                        each.for_each(|(number, conclusion)| {
+                            conclusions[*number] = Some(conclusion)
+                        });
+                        continue;
+                    }
+                    Some(Ok((actor, Err(stopped)))) => (actor, stopped),
+                    Some(Err(error)) => (error.id(), panicked(error)),
+                };
+                match groups[&actor] {
+                    &[only] => conclusions[only] = Some(self.failed(&impasses[only], stopped)),
+                    group => pending.extend(group.chunks(1)),
+                }
             }
-            Some(Ok((actor, Err(_)))) => (actor, format!("it passed its deadline of {deadline:?}")),
-            Some(Err(error)) => (error.id(), "it panicked".into()),
-        };
-        match groups[&actor] {
-            &[only] => {
-                tracing::warn!(task = %impasses[only].task, failure, "an inference method failed");
-                resolutions[only].failure = Some(failure.into());
-            }
-            group => pending.extend(group.chunks(1)),
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::sync::Mutex;
-
-    use super::*;
-    use crate::term::Term;
-
-    /// Answers with the problem, except that it panics on 13 and hangs on 14.
-    #[derive(Default)]
-    struct Unreliable {
-        hung: Mutex<Vec<CancellationToken>>,
+        })
     }
 
-    #[async_trait]
-    impl InferenceMethod for Unreliable {
-        async fn resolve(
-            self: Arc<Self>,
-            impasses: Vec<Impasse>,
-            cancel: CancellationToken,
-        ) -> Resolved {
-            let has = |number| impasses.iter().any(|impasse| impasse.problem == Term::Int(number));
-            if has(13) {
-                compute(|| std::panic::resume_unwind(Box::new("unlucky"))).await;
+    /// One actor's work. The impasses are all of one task and one strategy.
+    async fn act(
+        self,
+        world: Arc<World>,
+        mut impasses: Vec<Impasse>,
+    ) -> std::result::Result<Concluded, Stopped> {
+        let work = async {
+            if let Term::List(several) = impasses[0].strategy.clone() {
+                return Ok(self.race(&world, &impasses, &several).await);
             }
-            if has(14) {
-                self.hung.lock().unwrap().push(cancel);
-                std::future::pending::<()>().await;
+            if self.is_bound(&impasses[0]) {
+                let work = self.call_bound(&world, impasses.remove(0));
+                let conclusion = tokio::time::timeout(self.limits.deadline, work)
+                    .await
+                    .map_err(|_| Stopped::Overdue)?;
+                return Ok(Ok(vec![conclusion?]));
             }
-            Ok(impasses
+            let jobs = impasses
                 .into_iter()
-                .map(|impasse| Resolution {
-                    answer: Some(impasse.problem),
-                    ..Resolution::default()
-                })
-                .collect())
+                .map(|impasse| Job::new(Ok(Attempt::infer(impasse, &world)), "resolve"));
+            let jobs = self.drive_within(&world, jobs.collect(), Some(self.limits.deadline)).await;
+            let conclude = |job: Job| match job.progress? {
+                Progress::Done(outcome) => Ok(job.attempt.conclude(outcome.answer)),
+                _ => unreachable!("jobs are driven until they are done, up to the first fault"),
+            };
+            Ok(jobs
+                .transpose()
+                .ok_or(Stopped::Overdue)?
+                .and_then(|jobs| jobs.into_iter().map(conclude).collect()))
+        };
+        match &self.cancellation {
+            Some(token) => token.run_until_cancelled(work).await.unwrap_or(Err(Stopped::Cancelled)),
+            None => work.await,
         }
     }
 
-    #[tokio::test]
-    async fn a_panic_or_a_deadline_fails_only_its_own_impasse() {
-        let impasses: Vec<Impasse> = (0..200)
-            .map(|n| Impasse { task: ["a", "b"][n as usize % 2].into(), problem: Term::Int(n) })
-            .collect();
-        let method = Arc::new(Unreliable::default());
-        let resolutions = supervise(&method, &impasses, Duration::from_secs(2)).await.unwrap();
-        for (number, resolution) in (0..).zip(resolutions) {
-            let expected = match number {
-                13 => (None, Some("it panicked")),
-                14 => (None, Some("it passed its deadline of 2s")),
-                _ => (Some(Term::Int(number)), None),
+    /// Runs several inference methods at once. Each impasse takes the answer of the first in the
+    /// list that has one, however late that comes, and nothing is kept of those after it.
+    async fn race(&self, world: &Arc<World>, impasses: &[Impasse], several: &[Term]) -> Concluded {
+        let meeting = |strategy: &Term, numbers: &[usize]| -> Vec<Impasse> {
+            numbers
+                .iter()
+                .map(|number| Impasse { strategy: strategy.clone(), ..impasses[*number].clone() })
+                .collect()
+        };
+        let mut open: Vec<usize> = (0..impasses.len()).collect();
+        let start = |strategy| {
+            let (agent, world, all) = (self.clone(), world.clone(), meeting(strategy, &open));
+            AbortOnDropHandle::new(tokio::spawn(
+                async move { agent.supervise(&world, all).await }.in_current_span(),
+            ))
+        };
+        let runs: Vec<_> = several.iter().map(start).collect();
+        let mut conclusions: Vec<Conclusion> = impasses.iter().map(Impasse::unresolved).collect();
+        for (strategy, run) in several.iter().zip(runs) {
+            let own = match run.await.expect("a supervisor does not panic") {
+                Ok(all) => (0..)
+                    .zip(all)
+                    .filter(|(number, _)| open.contains(number))
+                    .map(|(_, own)| own)
+                    .collect(),
+                // The fault may be in an impasse that it has no say in.
+                Err(_) if open.len() < impasses.len() => {
+                    self.supervise(world, meeting(strategy, &open)).await?
+                }
+                Err(fault) => return Err(fault),
             };
-            assert_eq!((resolution.answer, resolution.failure.as_deref()), expected);
+            open.iter().zip(own).for_each(|(number, own)| take_in(&mut conclusions[*number], own));
+            open.retain(|number| conclusions[*number].resolution.answer.is_none());
+            if open.is_empty() {
+                break;
+            }
         }
-        let hung = method.hung.lock().unwrap();
-        assert!(hung.len() == 2 && hung.iter().all(CancellationToken::is_cancelled));
+        Ok(conclusions)
     }
+
+    fn failed(&self, impasse: &Impasse, stopped: Stopped) -> Conclusion {
+        let failure = match stopped {
+            Stopped::Overdue => format!("it passed its deadline of {:?}", self.limits.deadline),
+            Stopped::Cancelled => "it was cancelled".into(),
+            Stopped::Failed(why) => why,
+        };
+        tracing::warn!(task = %impasse.task, strategy = %impasse.strategy, failure, "an inference method failed");
+        let mut conclusion = impasse.unresolved();
+        conclusion
+            .resolution
+            .moves
+            .push(Move::Lost(impasse.strategy.clone(), Some(failure.into())));
+        conclusion
+    }
+}
+
+fn panicked(error: JoinError) -> Stopped {
+    let Ok(panic) = error.try_into_panic() else { return Stopped::Cancelled };
+    let message = panic
+        .downcast_ref::<&str>()
+        .copied()
+        .or(panic.downcast_ref::<String>().map(String::as_str));
+    Stopped::Failed(format!(
+        "it panicked{}",
+        message.map(|message| format!(" ({message:.200})")).unwrap_or_default()
+    ))
+}
+
+/// Adds what one of several inference methods did to the conclusion of them all.
+fn take_in(all: &mut Conclusion, own: Conclusion) {
+    let Conclusion { resolution, mut subtasks, mut revisions, steps } = own;
+    let is_stop =
+        |made: &Move| matches!(made, Move::Lost(strategy, _) if *strategy == resolution.strategy);
+    if resolution.answer.is_some() {
+        all.resolution.moves.push(Move::Won(resolution.strategy.clone()));
+    } else if !resolution.moves.iter().any(is_stop) {
+        all.resolution.moves.push(Move::Lost(resolution.strategy.clone(), None));
+    }
+    all.resolution.moves.extend(resolution.moves);
+    (all.resolution.answer, all.resolution.precedents) = (resolution.answer, resolution.precedents);
+    all.subtasks.append(&mut subtasks);
+    all.revisions.append(&mut revisions);
+    all.steps += steps;
 }

@@ -14,7 +14,7 @@ use super::keeper::View;
 use super::problems::{Column, Problems, Rows};
 use super::settle::Settler;
 use super::{Agent, Error, Limits, Result, lint, names};
-use crate::recall::{FACTS, Field, Index, Kind, Misfit, Schema, Survey, each_leaf};
+use crate::recall::{Field, Index, Kind, Misfit, Schema, Survey, each_leaf, is_reserved};
 use crate::term::{Record, Term, Text};
 use crate::theory::{Use, suggest};
 
@@ -130,7 +130,7 @@ impl Reader<'_> {
 
         let surveys = fields
             .par_iter()
-            .filter(|(name, _)| *name != FACTS)
+            .filter(|(name, _)| !is_reserved(name))
             .map(|(name, number)| (name.clone(), survey(&columns[*number])));
         self.kinds.fields(&surveys.collect(), answer.as_deref(), true)?;
         let values = fields.par_iter().map(|(name, number)| {

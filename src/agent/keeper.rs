@@ -13,11 +13,12 @@ use rayon::prelude::*;
 use tokio::sync::{mpsc, oneshot};
 
 use super::compute::{self, compute};
+use super::indexing::extended;
 use super::versions::InForce;
 use super::writer::Writer;
 use super::{Agent, Error, Result};
-use crate::memory::{Block, Change, Entry, Episode, Head, SegmentKey, Store, StoreError, Write};
-use crate::recall::{Index, Origin, Precedent, Schema, Segment};
+use crate::memory::{Change, Head, SegmentKey, Series, Store, StoreError, Write};
+use crate::recall::{Index, Schema, Segment};
 use crate::reflect::World;
 use crate::solve::Instrument;
 use crate::term::Text;
@@ -36,7 +37,8 @@ pub enum Needs {
     Precedents(Text),
     /// Those of this task, and of any that its methods could call.
     Solving(Text),
-    Declared,
+    /// These episodes, which stand in the view for their task's precedents.
+    Series(Series),
 }
 
 /// An agent as it was at one head. An agent that does not exist yet is at position 0.
@@ -82,30 +84,46 @@ impl Agent {
         }
     }
 
-    /// A task's precedents at a head, read from the log by other kinds than the ones in force.
-    pub(super) async fn reread(
+    /// A series that a view has, read by kinds that may not be the ones in force.
+    pub(super) async fn read_as(
         &self,
-        task: &str,
+        view: &View,
+        series: &Series,
         schema: Arc<Schema>,
-        head: Head,
     ) -> Result<Index> {
+        let (mut index, head) = (view.precedents[&series.task].clone(), view.head);
+        if index.schema.layout == schema.layout {
+            index.schema = schema;
+            return Ok(index);
+        }
         let mut kept =
             Kept { index: Index::new(schema, Vec::new()), through: 0, saved: Vec::new() };
-        Keeper { head, ..Keeper::new(self) }.catch_up(task, &mut kept).await.map(|()| kept.index)
+        Keeper { head, ..Keeper::new(self) }.catch_up(series, &mut kept).await.map(|()| kept.index)
+    }
+
+    /// Gives a world episodes that it needs, as they stood at its position.
+    pub(super) async fn provide(&self, world: &World, series: &Series) -> Result<()> {
+        if world.look(&series.task, series.asks, |_| ()).is_err() {
+            let (view, position) =
+                (self.view(Needs::Series(series.clone())).await?, world.position);
+            let index = self
+                .read_as(&view, series, world.schema(&series.task).cloned().unwrap_or_default())
+                .await?;
+            world.give(series.clone(), compute(move || index.until(position)).await);
+        }
+        Ok(())
     }
 
     pub(super) fn world(&self, view: View) -> World {
-        World {
-            knowledge: view.in_force.knowledge.clone(),
-            precedents: view.precedents,
-            budget: self.limits.budget(),
-            chosen: None,
-            tracer: self.tracer.clone(),
-        }
+        let mut world =
+            World::new(view.in_force.knowledge.clone(), self.limits.budget(), self.bound.clone());
+        (world.schemas, world.position) = (view.in_force.schemas.clone(), view.head.position);
+        (world.precedents, world.tracer) = (view.precedents, self.tracer.clone());
+        world
     }
 }
 
-/// A task's precedents, as far as the log has been read for them.
+/// A series, as far as the log has been read for it.
 struct Kept {
     index: Index,
     through: u64,
@@ -118,7 +136,7 @@ struct Keeper {
     writer: Writer,
     head: Head,
     in_force: Option<Arc<InForce>>,
-    tasks: HashMap<Text, Kept>,
+    tasks: HashMap<Series, Kept>,
 }
 
 impl Keeper {
@@ -189,33 +207,44 @@ impl Keeper {
     }
 
     async fn view(&mut self, in_force: &Arc<InForce>, needs: Needs) -> Result<View> {
-        let (own, declared) = match needs {
-            Needs::Nothing => (None, false),
-            Needs::Precedents(task) => (Some(task), false),
-            Needs::Solving(task) => (Some(task.clone()), in_force.knowledge.has_methods(&task)),
-            Needs::Declared => (None, true),
+        let wanted = match needs {
+            Needs::Nothing => Vec::new(),
+            Needs::Precedents(task) => vec![Series::precedents(&task)],
+            Needs::Solving(task) => {
+                let knowledge = &in_force.knowledge;
+                let called = knowledge
+                    .declared
+                    .keys()
+                    .filter(|_| !knowledge.plain.methods(&task).is_empty());
+                called.chain([&task]).map(|task| Series::precedents(task)).collect()
+            }
+            Needs::Series(series) => vec![series],
         };
         let mut precedents = HashMap::default();
-        for task in own.iter().chain(in_force.knowledge.declared.keys().filter(|_| declared)) {
-            precedents.insert(task.clone(), self.precedents(task, in_force.schema(task)).await?);
+        for series in wanted {
+            precedents.insert(
+                series.task.clone(),
+                self.index(&series, in_force.schema(&series.task)).await?,
+            );
         }
         Ok(View { head: self.head, in_force: in_force.clone(), precedents })
     }
 
-    async fn precedents(&mut self, task: &Text, schema: Arc<Schema>) -> Result<Index> {
+    async fn index(&mut self, series: &Series, schema: Arc<Schema>) -> Result<Index> {
+        let task = &series.task;
         let mut kept = match self
             .tasks
-            .remove(task)
+            .remove(series)
             .filter(|kept| kept.index.schema.layout == schema.layout)
         {
             Some(kept) => kept,
-            None => self.load(task, &schema).await?,
+            None => self.load(series, &schema).await?,
         };
         kept.index.schema = schema;
         if kept.through < self.head.position {
-            self.catch_up(task, &mut kept).await?;
+            self.catch_up(series, &mut kept).await?;
             // Segments only save time: the log can make them again.
-            self.save(task, &mut kept)
+            self.save(series, &mut kept)
                 .await
                 .unwrap_or_else(|error| tracing::warn!(%task, %error, "segments were not saved"));
         }
@@ -223,20 +252,20 @@ impl Keeper {
         if !index.is_empty()
             || self.in_force.as_ref().is_some_and(|in_force| in_force.has_task(task))
         {
-            self.tasks.insert(task.clone(), kept);
+            self.tasks.insert(series.clone(), kept);
         }
         Ok(index)
     }
 
     /// Loads the saved segments that follow on from each other, from the start of the log.
-    async fn load(&self, task: &str, schema: &Arc<Schema>) -> Result<Kept> {
+    async fn load(&self, series: &Series, schema: &Arc<Schema>) -> Result<Kept> {
         let (mut jobs, mut through) = (Vec::new(), 0);
-        for key in self.store.segments(&self.name, task).await? {
+        for key in self.store.segments(&self.name, series).await? {
             if key.layout == schema.layout
                 && key.after == through
                 && key.through <= self.head.position
             {
-                let Some(bytes) = self.store.segment(&self.name, task, key).await? else { break };
+                let Some(bytes) = self.store.segment(&self.name, series, key).await? else { break };
                 let schema = schema.clone();
                 jobs.push((key, compute(move || Segment::load(&bytes, &schema))));
                 through = key.through;
@@ -255,13 +284,13 @@ impl Keeper {
         })
     }
 
-    /// Reads the task's evidence up to the head. Much of it is indexed slab by slab, on every core.
-    async fn catch_up(&self, task: &str, kept: &mut Kept) -> Result<()> {
+    /// Reads a series up to the head. Much of it is indexed slab by slab, on every core.
+    async fn catch_up(&self, series: &Series, kept: &mut Kept) -> Result<()> {
         let mut jobs = VecDeque::new();
         loop {
-            let after = kept.through;
+            let (after, own) = (kept.through, series.clone());
             let blocks =
-                self.store.evidence(&self.name, task, after, self.head.position, SLAB).await?;
+                self.store.blocks(&self.name, series, after, self.head.position, SLAB).await?;
             let entries: u64 = blocks.iter().map(|block| block.count).sum();
             kept.through = blocks
                 .last()
@@ -270,7 +299,8 @@ impl Keeper {
             let mut small = Some(blocks).filter(|blocks| !blocks.is_empty());
             if let Some(blocks) = small.take_if(|_| entries >= SMALL_SLAB) {
                 let index = Index::new(kept.index.schema.clone(), Vec::new());
-                jobs.push_back(compute(move || extended(index, blocks, after)));
+                let own = own.clone();
+                jobs.push_back(compute(move || extended(index, &own, blocks, after)));
             }
             let done = kept.through == self.head.position;
             while (done || jobs.len() > compute::threads())
@@ -280,7 +310,7 @@ impl Keeper {
             }
             if let Some(blocks) = small {
                 let index = std::mem::take(&mut kept.index);
-                kept.index = compute(move || extended(index, blocks, after)).await?;
+                kept.index = compute(move || extended(index, &own, blocks, after)).await?;
             }
             if done {
                 return Ok(());
@@ -288,7 +318,7 @@ impl Keeper {
         }
     }
 
-    async fn save(&self, task: &Text, kept: &mut Kept) -> Result<()> {
+    async fn save(&self, series: &Series, kept: &mut Kept) -> Result<()> {
         let (layout, mut after) = (kept.index.schema.layout, 0);
         let key = |segment: &Arc<Segment>| SegmentKey {
             layout,
@@ -307,38 +337,8 @@ impl Keeper {
                 .map(|(key, segment)| (key, (!saved.contains(&key)).then(|| segment.save())))
                 .collect()
         });
-        let change = Change::Segments { task: task.clone(), segments: segments.await };
+        let change = Change::Segments { series: series.clone(), segments: segments.await };
         self.writer.commit(Write { agent: self.name.clone(), seen: self.head, change }).await?;
         Ok(())
     }
-}
-
-/// The index, with the evidence that the blocks hold past position `after`.
-fn extended(mut index: Index, blocks: Vec<Block>, after: u64) -> Result<Index> {
-    for block in blocks {
-        for (id, entry) in block.decode()?.0.into_iter().filter(|(id, _)| id.position() > after) {
-            let (episode, origin, mut problem, answer) = match entry {
-                Entry::Feedback { episode, problem, answer, .. } => {
-                    (episode, Origin::Feedback, problem, answer)
-                }
-                Entry::Episode(Episode { problem, truth: Some(truth), asked, .. }) => {
-                    (id, asked.map_or(Origin::Taught, |_| Origin::Lived), problem, truth)
-                }
-                _ => continue,
-            };
-            // It may have been stored under other kinds.
-            if index.schema.layout > 0 {
-                index.schema.conform("", &mut problem);
-            }
-            index.push(&Precedent {
-                episode,
-                since: id.position(),
-                origin,
-                problem: &problem,
-                answer: &answer,
-            });
-        }
-    }
-    index.settle();
-    Ok(index)
 }

@@ -1,11 +1,12 @@
 //! Warnings about theories that load and run, but probably do not do what their author meant.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use super::error::listed;
-use crate::recall::{FACTS, Field, Misfit, Schema};
+use crate::recall::{Field, Misfit, Schema, is_reserved, is_within};
 use crate::term::{Term, Text};
-use crate::theory::{Clause, Theory, Use, nearest};
+use crate::theory::{Clause, Role, Theory, Use, nearest, suggest};
 
 /// The most warnings of one sort.
 const MOST: usize = 10;
@@ -20,11 +21,9 @@ pub fn fields(
 ) -> Vec<String> {
     let seen = || schema.fields.keys().chain(present);
     let is_seen = |name: &Text| {
-        let within = |path: &Text| {
-            path.strip_prefix(name.as_str())
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-        };
-        name == FACTS || schema.fields.contains_key(name) || seen().any(within)
+        is_reserved(name)
+            || schema.fields.contains_key(name)
+            || seen().any(|path| is_within(path, name))
     };
     let unseen = |(name, used): (&Text, &Use)| {
         let tops = seen().map(|path| path.split('.').next().unwrap_or(path));
@@ -43,6 +42,26 @@ pub fn fields(
     unseen.take(MOST).chain(literals.take(MOST)).collect()
 }
 
+/// Similarities that are declared for a field that their task has never seen.
+pub fn likenesses(theories: &[Arc<Theory>], task: &str, schema: &Schema) -> Vec<String> {
+    let declared = theories
+        .iter()
+        .flat_map(|theory| &theory.likenesses)
+        .filter(|likeness| likeness.task == task);
+    let unseen = declared.filter_map(|likeness| {
+        let field = likeness
+            .field
+            .as_ref()
+            .filter(|field| !schema.fields.keys().any(|path| is_within(path, field)))?;
+        let hint = suggest(field, schema.fields.keys().map(Text::as_str));
+        Some(format!(
+            "{}: this similarity is for `{field}`, a field never seen{hint}",
+            likeness.place
+        ))
+    });
+    unseen.take(MOST).collect()
+}
+
 /// Why a field can never have this value, if it cannot.
 fn never(field: Field, literal: &Term) -> Option<String> {
     match field.respell(literal) {
@@ -53,7 +72,13 @@ fn never(field: Field, literal: &Term) -> Option<String> {
 
 /// Warnings about single clauses.
 pub fn clauses(theory: &Theory) -> Vec<String> {
-    let checks: [fn(&Clause) -> Option<String>; 3] = [singletons, catch_all, whole_float];
+    // A spare method, or one of a class, is meant for every object that it is tried on.
+    let is_spare =
+        |clause: &Clause| theory.spare.iter().any(|(name, _)| Some(name) == clause.name.as_ref());
+    let for_all = |clause: &Clause| {
+        catch_all(clause).filter(|_| theory.role == Role::Plain && !is_spare(clause))
+    };
+    let checks = [&singletons as &dyn Fn(&Clause) -> _, &for_all, &whole_float];
     let warnings = checks.into_iter().flat_map(|check| {
         let warning = move |clause: &Clause| Some(format!("{}: {}", clause.place, check(clause)?));
         theory.clauses().iter().filter_map(move |clause| warning(clause)).take(MOST)

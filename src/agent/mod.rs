@@ -15,14 +15,18 @@ mod compute;
 mod error;
 mod eval;
 mod explanation;
+mod extensions;
 mod feedback;
+mod indexing;
 mod inference;
 mod intake;
 mod keeper;
+mod learn;
 mod limits;
 mod lint;
 mod names;
 mod problems;
+mod proof;
 mod query;
 mod run;
 mod score;
@@ -39,12 +43,15 @@ use std::path::Path;
 use std::sync::Arc;
 
 use dashmap::DashMap;
+use tokio_util::sync::CancellationToken;
 
 pub use answer::{Answer, Source};
 pub use ask::{Answers, Recall, Recalled};
 pub use error::{Error, Result};
 pub use eval::{Evaluated, Evaluation, Measured, Split};
 pub use explanation::{Explanation, FieldMatch, Ground, Reason};
+pub use extensions::{InferenceMethod, Inferred, Inquiry, Method, Retrieved};
+pub use learn::Learned;
 pub use limits::Limits;
 pub use problems::{Column, Problems};
 pub use query::Solutions;
@@ -55,8 +62,9 @@ pub use teach::{Created, Taught};
 pub use theories::{Loaded, LoadedTheory};
 
 use crate::memory::{Sqlite, Store};
-use crate::reflect::Tracer;
+use crate::reflect::{Bound, Tracer};
 use crate::term::{Term, Text};
+use extensions::Extensions;
 use keeper::Mailbox;
 use writer::Writer;
 
@@ -98,6 +106,9 @@ impl Memory {
             strategy: None,
             tracer: None,
             watcher: None,
+            cancellation: None,
+            bound: Arc::default(),
+            extensions: Arc::default(),
         }
     }
 
@@ -136,6 +147,10 @@ pub struct Agent {
     limits: Limits,
     strategy: Option<Term>,
     tracer: Option<Tracer>,
+    cancellation: Option<CancellationToken>,
+    /// What has been added in Rust: as the task loop knows it, and what actors run.
+    bound: Arc<Bound>,
+    extensions: Arc<Extensions>,
     watcher: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
 }
 
@@ -155,6 +170,13 @@ impl Agent {
     #[must_use]
     pub fn with_progress(self, watcher: impl Fn(Progress) + Send + Sync + 'static) -> Agent {
         Agent { watcher: Some(Arc::new(watcher)), ..self }
+    }
+
+    /// The same agent, whose inference methods stop once `token` is cancelled. Each is then a recorded
+    /// failure, and the call goes on without it. To end a whole call, drop its future.
+    #[must_use]
+    pub fn with_cancellation(self, token: CancellationToken) -> Agent {
+        Agent { cancellation: Some(token), ..self }
     }
 
     fn report(&self, stage: &'static str, done: usize, total: usize) {

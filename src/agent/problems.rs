@@ -118,6 +118,13 @@ impl Problems {
         self.len() == 0
     }
 
+    pub(super) fn has_field(&self, name: &str) -> bool {
+        match &*self.rows {
+            Rows::Records(records) => records.iter().any(|record| record.get(name).is_some()),
+            Rows::Table(columns) => columns.iter().any(|column| column.name == name),
+        }
+    }
+
     pub(super) fn is_table(&self) -> bool {
         matches!(*self.rows, Rows::Table(_))
     }

@@ -6,9 +6,8 @@ use super::keeper::Needs;
 use super::teach::CHUNK;
 use super::versions::Draft;
 use super::{Agent, Answer, Problems, Result, Taught};
-use crate::memory::{Entry, Snapshot};
+use crate::memory::{Entry, Series, Snapshot};
 use crate::recall::{Index, Origin, Precedent};
-use crate::reflect::World;
 use crate::term::{Term, Text};
 
 /// What happened in [`Agent::run`].
@@ -32,14 +31,17 @@ impl Agent {
         let name = Text::from(task);
         loop {
             let view = self.view(Needs::Solving(name.clone())).await?;
-            let (intake, taught) = self.read_cases(&view, task, &cases, answer).await?;
+            let (intake, mut taught) = self.read_cases(&view, task, &cases, answer).await?;
             let mut draft = Draft::new(view.head);
             let knowledge = draft.set_schema(&view, task, &intake.schema).await?;
-            let index = self.read_as(&view, task, intake.schema.clone().into()).await?;
-            let mut world = self.choosing(task, World { knowledge, ..self.world(view) })?;
+            let index = self
+                .read_as(&view, &Series::precedents(task), intake.schema.clone().into())
+                .await?;
+            let mut world = self.world(view);
+            world.knowledge = knowledge;
             world.precedents.insert(name.clone(), index);
 
-            let mut world = Arc::new(world);
+            let mut world = Arc::new(self.choosing(task, world)?);
             let seen = draft.seen.position;
             let (mut rows, mut entries) = (Vec::with_capacity(taught.taught), Vec::new());
             for (row, truth) in
@@ -57,12 +59,16 @@ impl Agent {
                     let precedent = Precedent {
                         episode: id,
                         since: id.position(),
+                        time: draft.batch.time(),
                         origin: Origin::Lived,
+                        note: &episode.trial(Some(truth)),
                         problem: &episode.problem,
                         answer: truth,
                     };
-                    let index = Arc::make_mut(&mut world).precedents.get_mut(task);
-                    hear(index.expect("it was put there above"), &precedent).await;
+                    let index = Arc::make_mut(&mut world).precedents_mut().get_mut(task);
+                    let index = index.expect("it was put there above");
+                    index.push(&precedent);
+                    settle(index).await;
                 }
                 rows.push((answer, truth.clone()));
                 entries.push(entry);
@@ -72,15 +78,15 @@ impl Agent {
             }
             if let Some(shift) = self.store_evidence(draft, task).await? {
                 rows.iter_mut().for_each(|(answer, _)| answer.shift(seen, shift));
+                taught.learned = self.relearn(task, &mut taught.warnings).await;
                 return Ok(Lived { rows, taught });
             }
         }
     }
 }
 
-/// Adds a precedent to a private copy of an index.
-pub(super) async fn hear(index: &mut Index, precedent: &Precedent<'_>) {
-    index.push(precedent);
+/// Makes a private copy of an index searchable, off the executor if that is heavy work.
+pub(super) async fn settle(index: &mut Index) {
     if index.is_due_to_seal() {
         let mut taken = std::mem::take(index);
         let seal = move || {

@@ -1,22 +1,29 @@
-//! Drives attempts through the task loop, and takes their impasses to the inference methods.
+//! Drives attempts through the task loop, and fetches what they stop for: searches, episodes, and
+//! the conclusions of inference methods.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
-use tokio_util::sync::CancellationToken;
 
 use super::compute::compute;
-use super::inference::supervise;
 use super::{Agent, Result};
-use crate::reflect::{Attempt, Impasse, Machines, Progress, World};
+use crate::recall::Distance;
+use crate::reflect::{Attempt, Impasse, Machines, Progress, Search, World};
 use crate::solve::SolveError;
+use crate::term::Term;
 
 /// A lone attempt takes this many steps on the executor. Most finish in them, and spare two changes
 /// of thread that would cost more than the work.
 const QUICK_TURN: u64 = 2000;
-/// How many steps pass between looks at whether the work is still wanted.
+/// How many steps pass between looks at the clock.
 const TURN: u64 = 1 << 20;
+/// A long job leaves the pool after this long, so that others get their turn, and so that it ends
+/// if it is no longer wanted.
+const SLICE: Duration = Duration::from_millis(50);
+/// How many jobs one thread takes at a time. Their searches share passes over the columns.
+pub const GROUP: usize = 64;
 
 /// An attempt, and how far it has come.
 pub struct Job {
@@ -34,30 +41,35 @@ impl Job {
         Job { attempt, progress, span: tracing::debug_span!("task", task) }
     }
 
-    pub fn is_paused(&self) -> bool {
+    fn is_paused(&self) -> bool {
         matches!(self.progress, Ok(Progress::Paused))
     }
 
     fn turn(&mut self, world: &World, idle: &mut Machines, steps: u64) {
-        self.progress = self.span.in_scope(|| self.attempt.advance(world, idle, steps));
+        let light = steps == QUICK_TURN;
+        self.progress = self.span.in_scope(|| self.attempt.advance(world, idle, steps, light));
     }
 
     fn impasse(&self) -> Option<&Impasse> {
         if let Ok(Progress::Impasse(impasse)) = &self.progress { Some(impasse) } else { None }
     }
+
+    fn search(&self) -> Option<&Search> {
+        if let Ok(Progress::Search(search)) = &self.progress { Some(search) } else { None }
+    }
 }
 
-/// Takes each paused job to its next stop. Jobs are left as they are behind one with a fault, and
-/// new ones while those that wait on impasses hold a whole budget of memory between them.
-fn advance(jobs: &mut [Job], world: &World, cancel: &CancellationToken) {
-    let held = AtomicUsize::new(0);
+/// Takes each paused job to its next stop. Jobs are left as they are behind one that has a fault or
+/// has used its slice, and new ones while those that wait hold a whole budget of memory between them.
+fn advance(jobs: &mut [Job], world: &World) {
+    let (held, start) = (AtomicUsize::new(0), Instant::now());
     let stops_the_rest = |job: &mut Job, idle: &mut Machines| {
         if job.attempt.bytes() == 0 && held.load(Relaxed) > world.budget.memory {
             return false;
         }
         while job.is_paused() {
             job.turn(world, idle, TURN);
-            if job.is_paused() && cancel.is_cancelled() {
+            if job.is_paused() && start.elapsed() > SLICE {
                 return true;
             }
         }
@@ -66,41 +78,106 @@ fn advance(jobs: &mut [Job], world: &World, cancel: &CancellationToken) {
         }
         job.progress.is_err()
     };
-    jobs.par_chunks_mut(64).position_first(|jobs| {
+    jobs.par_chunks_mut(GROUP).position_first(|jobs| {
         let mut idle = Machines::default();
-        jobs.iter_mut().any(|job| stops_the_rest(job, &mut idle))
+        loop {
+            let stopped = jobs.iter_mut().any(|job| stops_the_rest(job, &mut idle));
+            if !search(jobs) || stopped || start.elapsed() > SLICE {
+                return stopped;
+            }
+        }
     });
 }
 
+/// Makes the searches that jobs wait for, and says whether there were any.
+fn search(jobs: &mut [Job]) -> bool {
+    let mut any = false;
+    while let Some((pool, count)) =
+        jobs.iter().find_map(Job::search).map(|first| (first.pool.clone(), first.count))
+    {
+        let is_alike = |search: &&Search| Arc::ptr_eq(&search.pool, &pool) && search.count == count;
+        let problems: Vec<&Term> = jobs
+            .iter()
+            .filter_map(Job::search)
+            .filter(is_alike)
+            .map(|search| &search.problem)
+            .collect();
+        let found = pool.index.nearest(&problems, count, Distance::Overlap);
+        for (job, found) in
+            jobs.iter_mut().filter(|job| job.search().filter(is_alike).is_some()).zip(found)
+        {
+            job.attempt.found(found);
+            job.progress = Ok(Progress::Paused);
+        }
+        any = true;
+    }
+    any
+}
+
 impl Agent {
-    /// Works until every job is done or has a solution, or until one has a fault.
-    pub(super) async fn drive(&self, world: &Arc<World>, mut jobs: Vec<Job>) -> Result<Vec<Job>> {
+    /// Works until every job is done or has a solution, up to the first that has a fault.
+    pub(super) async fn drive(&self, world: &Arc<World>, jobs: Vec<Job>) -> Result<Vec<Job>> {
+        Ok(self.drive_within(world, jobs, None).await?.expect("there is no deadline to pass"))
+    }
+
+    /// The same for one job, whose fault is the error.
+    pub(super) async fn drive_one(
+        &self,
+        world: &Arc<World>,
+        job: Job,
+    ) -> Result<(Attempt, Progress)> {
+        let Job { attempt, progress, .. } = self.drive(world, vec![job]).await?.remove(0);
+        Ok((attempt, progress?))
+    }
+
+    /// Gives nothing if the jobs' own work passes the deadline. What they wait for has its own.
+    pub(super) async fn drive_within(
+        &self,
+        world: &Arc<World>,
+        mut jobs: Vec<Job>,
+        mut deadline: Option<Duration>,
+    ) -> Result<Option<Vec<Job>>> {
         loop {
             if let [only] = &mut jobs[..]
                 && only.is_paused()
             {
                 only.turn(world, &mut Machines::default(), QUICK_TURN);
             }
-            if jobs.iter().any(Job::is_paused) {
-                let (world, cancel) = (world.clone(), CancellationToken::new());
-                let _cancel_on_drop = cancel.clone().drop_guard();
-                let work = move || {
-                    advance(&mut jobs, &world, &cancel);
+            let sound = jobs.iter().take_while(|job| job.progress.is_ok()).count();
+            if jobs[..sound].iter().any(Job::is_paused) {
+                let (world, start) = (world.clone(), Instant::now());
+                let work = compute(move || {
+                    advance(&mut jobs[..sound], &world);
                     jobs
+                });
+                jobs = match &mut deadline {
+                    None => work.await,
+                    Some(left) => {
+                        let Ok(jobs) = tokio::time::timeout(*left, work).await else {
+                            return Ok(None);
+                        };
+                        *left = left.saturating_sub(start.elapsed());
+                        jobs
+                    }
                 };
-                jobs = compute(work).await;
             }
-            let impasses: Vec<Impasse> = jobs.iter().filter_map(Job::impasse).cloned().collect();
-            if (impasses.is_empty() && !jobs.iter().any(Job::is_paused))
-                || jobs.iter().any(|job| job.progress.is_err())
-            {
-                return Ok(jobs);
+            let sound = jobs.iter().take_while(|job| job.progress.is_ok()).count();
+            for job in &mut jobs[..sound] {
+                if let Ok(Progress::Needs(series)) = &job.progress {
+                    self.provide(world, series).await?;
+                    job.progress = Ok(Progress::Paused);
+                }
             }
-            let resolutions = supervise(world, &impasses, self.limits.deadline).await?;
-            for (job, resolution) in
-                jobs.iter_mut().filter(|job| job.impasse().is_some()).zip(resolutions)
+            let impasses: Vec<Impasse> =
+                jobs[..sound].iter().filter_map(Job::impasse).cloned().collect();
+            if impasses.is_empty() && !jobs[..sound].iter().any(Job::is_paused) {
+                return Ok(Some(jobs));
+            }
+            let conclusions = self.supervise(world, impasses).await?;
+            for (job, conclusion) in
+                jobs.iter_mut().filter(|job| job.impasse().is_some()).zip(conclusions)
             {
-                job.attempt.resolve(resolution, world);
+                job.attempt.resolve(conclusion, world);
                 job.progress = Ok(Progress::Paused);
             }
         }

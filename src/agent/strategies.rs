@@ -6,21 +6,25 @@ use serde::Serialize;
 
 use super::keeper::{Needs, View};
 use super::{Agent, Error, Result};
-use crate::reflect::{Knowledge, World, shipped_strategies, signature};
+use crate::reflect::{Knowledge, World, shipped_strategies};
 use crate::solve::Instrument;
 use crate::term::{Term, Text};
-use crate::theory::{Clause, Theory};
+use crate::theory::{Clause, Role, Theory, Version};
 
 /// A way to meet impasses.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Strategy {
-    /// How it is written, with `_` for each argument.
+    /// How it is written, with a variable for each argument.
     pub name: String,
     /// The name of the theory that defines it.
     pub theory: Text,
     /// Whether that came with the program.
     pub shipped: bool,
+    /// Whether it meets impasses.
+    pub resolves: bool,
+    /// Whether it learns ahead of time.
+    pub learns: bool,
     /// The first line of the theory's opening comment.
     pub summary: String,
     /// The theory's text.
@@ -29,7 +33,8 @@ pub struct Strategy {
 
 impl Agent {
     /// The same agent, meeting the impasses of the task that it is asked with this strategy, such
-    /// as `analogy` or `nearest(3)`. Subtasks keep their own.
+    /// as `analogy` or `nearest(3)`. A list, such as `[lid, analogy]`, runs several at once and prefers
+    /// the first that answers. Subtasks keep their own.
     ///
     /// # Errors
     /// The text is not a strategy's name. Whether there is such a strategy is found at each call.
@@ -50,62 +55,91 @@ impl Agent {
     /// The memory cannot be read. One that does not exist yet has the shipped strategies.
     pub async fn strategies(&self) -> Result<Vec<Strategy>> {
         let knowledge = self.knowledge_with(&self.view(Needs::Nothing).await?, true, &[])?;
-        let mut found = Vec::new();
-        for (number, file) in knowledge.strategies.iter().enumerate() {
-            let (theory, later) = (&file.theory, &knowledge.strategies[number + 1..]);
+        let described = knowledge.strategy_names().map(|(file, name)| {
+            let theory = &file.theory;
             let opening =
                 theory.source().trim_start().lines().next().and_then(|line| line.strip_prefix('%'));
-            for name in file
-                .names
-                .iter()
-                .filter(|name| !later.iter().any(|other| other.names.contains(name)))
-            {
-                found.push(Strategy {
-                    name: signature(name),
-                    theory: theory.name().into(),
-                    shipped: number < knowledge.shipped.len(),
-                    summary: opening.unwrap_or_default().trim().into(),
-                    source: theory.source().into(),
-                });
+            Strategy {
+                name: name.signature(),
+                theory: theory.name().into(),
+                shipped: knowledge.shipped.iter().any(|shipped| Arc::ptr_eq(shipped, theory)),
+                resolves: name.resolves,
+                learns: name.learns,
+                summary: opening.unwrap_or_default().trim().into(),
+                source: theory.source().into(),
             }
-        }
-        Ok(found)
+        });
+        Ok(described.collect())
     }
 
     pub(super) fn read_strategy(&self, text: &str) -> Result<Term> {
-        match &Clause::goal(text, self.limits.nesting)?.body[..] {
-            [name] if name.is_ground() => Ok(name.clone()),
-            _ => Err(Error::Input(format!(
-                "`{text}` is not a strategy's name, such as analogy or nearest(3)"
-            ))),
+        let unfit = || {
+            Error::Input(format!(
+                "`{text}` is not a strategy's name, such as analogy, nearest(3) or [lid, analogy]"
+            ))
+        };
+        // A list is no goal, so it is read as an argument.
+        let wrapped = text.trim_start().starts_with('[').then(|| format!("any({text})"));
+        match &Clause::goal(wrapped.as_deref().unwrap_or(text), self.limits.nesting)?.body[..] {
+            [name] if name.is_ground() && wrapped.is_none() => Ok(name.clone()),
+            [list]
+                if list.is_ground()
+                    && let [list] = list.children() =>
+            {
+                Ok(list.clone())
+            }
+            _ => Err(unfit()),
         }
     }
 
     /// Puts the strategy that was chosen for this call, if any, in charge of a task.
-    pub(super) fn choosing(&self, task: &str, world: World) -> Result<World> {
-        let Some(strategy) = self.strategy.clone() else { return Ok(world) };
-        world.knowledge.defining(&strategy).map_err(|fault| Error::Input(fault.to_string()))?;
-        Ok(World { chosen: Some((task.into(), strategy)), ..world })
+    pub(super) fn choosing(&self, task: &str, mut world: World) -> Result<World> {
+        if let Some(strategy) = self.strategy.clone() {
+            world
+                .knowledge
+                .check_strategy(&strategy, &self.bound)
+                .map_err(|fault| Error::Input(fault.to_string()))?;
+            world.chosen = Some((task.into(), strategy));
+        }
+        Ok(world)
     }
 
-    /// The agent's strategies and `extra` theories, with its plain theories if they are wanted.
+    /// The agent's strategies and `extra` theories, with its other written theories if they are wanted.
     pub(super) fn knowledge_with(
         &self,
         view: &View,
-        plain: bool,
+        written: bool,
         extra: &[Theory],
     ) -> Result<Knowledge> {
-        let known = &view.in_force.knowledge;
-        let replaced = |theory: &Theory| extra.iter().any(|other| other.name() == theory.name());
-        let own = known
-            .theories
-            .iter()
-            .filter(|theory| (plain || theory.is_strategy()) && !replaced(theory));
-        let theories = own.cloned().chain(extra.iter().cloned().map(Into::into)).collect();
-        let mut shipped = known.shipped.clone();
-        if shipped.is_empty() {
-            shipped.extend(shipped_strategies().iter().cloned().map(Into::into));
-        }
-        Ok(Knowledge::compile(theories, shipped, Instrument::Plain)?)
+        let wanted = |theory: &Theory| {
+            theory.is_strategy() || (written && !matches!(theory.role, Role::Learned { .. }))
+        };
+        scratch(&view.in_force.knowledge, wanted, extra)
     }
+}
+
+/// Some of the theories in force, with `extra` ones in place of any that have their names.
+pub(super) fn scratch(
+    known: &Knowledge,
+    wanted: impl Fn(&Theory) -> bool,
+    extra: &[Theory],
+) -> Result<Knowledge> {
+    let replaced = |theory: &Theory| extra.iter().any(|other| other.name() == theory.name());
+    let mut theories: Vec<_> = known
+        .theories
+        .iter()
+        .filter(|theory| wanted(theory) && !replaced(theory))
+        .cloned()
+        .collect();
+    let ids = theories.iter().flat_map(|theory| theory.clauses()).map(|clause| clause.id.0);
+    let mut version = Version { last_clause: ids.max().unwrap_or(0), ..Version::default() };
+    for mut theory in extra.iter().cloned() {
+        version.number(&mut theory, None);
+        theories.push(theory.into());
+    }
+    let mut shipped = known.shipped.clone();
+    if shipped.is_empty() {
+        shipped.extend(shipped_strategies().iter().cloned().map(Into::into));
+    }
+    Ok(Knowledge::compile(theories, shipped, Instrument::Plain)?)
 }

@@ -10,8 +10,8 @@ use super::compute::compute;
 use super::intake::Intake;
 use super::keeper::{Needs, View};
 use super::versions::Draft;
-use super::{Agent, Error, Problems, Result};
-use crate::memory::{Batch, Entry, Episode};
+use super::{Agent, Error, Learned, Problems, Result, lint};
+use crate::memory::{Batch, Entry, Episode, OWN_METHOD, Series};
 use crate::recall::{Index, Kind, Schema, identity};
 use crate::term::{Term, Text};
 
@@ -47,11 +47,25 @@ pub struct Taught {
     pub answer_kind: Kind,
     /// What did not exist before.
     pub created: Created,
+    /// What the task then learned, if it has a strategy that learns.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub learned: Option<Learned>,
     /// Likely mistakes, each with its place.
     pub warnings: Vec<String>,
 }
 
 impl Agent {
+    /// [Stores](Agent::store) solved cases, and then [learns](Agent::learn) from them if the task has a
+    /// strategy that learns.
+    ///
+    /// # Errors
+    /// As for [`Agent::store`]. A fault in learning is a warning, since the cases are stored by then.
+    pub async fn teach(&self, task: &str, cases: Problems, answer: &str) -> Result<Taught> {
+        let mut taught = self.store(task, cases, answer).await?;
+        taught.learned = self.relearn(task, &mut taught.warnings).await;
+        Ok(taught)
+    }
+
     /// Stores solved cases, all or none. The field named `answer` holds each one's answer.
     ///
     /// Kinds are inferred for new fields, and remembered. Rows from a file that the task has
@@ -60,12 +74,15 @@ impl Agent {
     /// # Errors
     /// There is no such field, a value does not fit its kind, or a table lacks a column.
     #[tracing::instrument(skip_all, fields(task = task))]
-    pub async fn teach(&self, task: &str, cases: Problems, answer: &str) -> Result<Taught> {
+    pub async fn store(&self, task: &str, cases: Problems, answer: &str) -> Result<Taught> {
         loop {
             let view = self.view(Needs::Precedents(task.into())).await?;
             let (intake, mut taught) = self.read_cases(&view, task, &cases, answer).await?;
-            let (index, source) =
-                (self.read_as(&view, task, intake.schema.clone().into()).await?, intake.clone());
+            let (index, source) = (
+                self.read_as(&view, &Series::precedents(task), intake.schema.clone().into())
+                    .await?,
+                intake.clone(),
+            );
             let rows = Arc::new(compute(move || new_rows(&source, &index)).await);
             taught.skipped = taught.taught - rows.len();
             taught.taught = rows.len();
@@ -123,24 +140,16 @@ impl Agent {
             fields: intake.paths.iter().filter_map(kind).collect(),
             answer_kind: intake.schema.answer_field().map_or(Kind::Category, |field| field.kind),
             created,
-            warnings: intake.warnings.clone(),
+            learned: None,
+            warnings: intake
+                .warnings
+                .iter()
+                .cloned()
+                .chain(unknown_method(&intake, view))
+                .chain(lint::likenesses(&view.in_force.knowledge.theories, task, &intake.schema))
+                .collect(),
         };
         Ok((intake.into(), taught))
-    }
-
-    /// The task's precedents, read by kinds that may not be the ones in force.
-    pub(super) async fn read_as(
-        &self,
-        view: &View,
-        task: &str,
-        schema: Arc<Schema>,
-    ) -> Result<Index> {
-        let mut index = view.precedents[task].clone();
-        if index.schema.layout != schema.layout {
-            return self.reread(task, schema, view.head).await;
-        }
-        index.schema = schema;
-        Ok(index)
     }
 
     /// Commits precedents. If there are many it indexes them now, so that the next ask starts fast.
@@ -169,6 +178,21 @@ impl Agent {
             tasks: Vec::new(),
         })
     }
+}
+
+/// A warning, if a case names a method that no theory has.
+fn unknown_method(intake: &Intake, view: &View) -> Option<String> {
+    let knowledge = &view.in_force.knowledge;
+    let unknown = |row| {
+        let problem = intake.problem(row);
+        let name = problem
+            .get(OWN_METHOD)?
+            .items()
+            .iter()
+            .find(|name| knowledge.method(name).is_none())?;
+        Some(format!("{}: {}", intake.given.place(row), knowledge.no_method(name)))
+    };
+    intake.given.has_field(OWN_METHOD).then(|| (0..intake.given.len()).find_map(unknown))?
 }
 
 fn encode(task: &Text, intake: &Intake, rows: &[usize], batch: &mut Batch) {

@@ -1,15 +1,17 @@
 //! Loading, unloading and showing theories.
 
 use std::fmt::Write;
+use std::sync::Arc;
 
 use serde::Serialize;
 
 use super::keeper::Needs;
 use super::versions::Draft;
 use super::{Agent, Created, Error, Result, lint};
-use crate::solve::Instrument;
-use crate::term::Text;
-use crate::theory::Theory;
+use crate::reflect::{Knowledge, Revision};
+use crate::solve::{Fault, Instrument, SolveError};
+use crate::term::{Term, Text};
+use crate::theory::{Predicate, Role, Theory};
 
 /// What [`Agent::load`] did.
 #[derive(Clone, Debug, Serialize)]
@@ -75,29 +77,27 @@ impl Agent {
                 });
                 loaded.warnings.extend(lint::clauses(theory));
             }
+            loaded
+                .warnings
+                .extend(self.unlearn(&view.in_force.knowledge, &mut revision, &names).await?);
             let knowledge = draft.adopt(revision).await?;
+            self.check_declared(&view.in_force.knowledge, &knowledge, &theories)?;
             loaded.created.tasks = knowledge
                 .declared
                 .keys()
-                .filter(|task| !view.in_force.has_task(task))
+                .filter(|task| {
+                    !view.in_force.has_task(task)
+                        && knowledge.choosers.values().all(|chooser| chooser != *task)
+                })
                 .cloned()
                 .collect();
-            loaded.warnings.extend(knowledge.program.undefined().iter().map(ToString::to_string));
-            for file in
-                knowledge.strategies.iter().filter(|file| names.contains(&file.theory.name()))
-            {
-                if file.names.is_empty() {
-                    let form = "resolve(Name, Impasse, Answer)";
-                    return Err(Error::Input(format!(
-                        "{} is marked as a strategy, but has no clause for `{form}`",
-                        file.theory.file()
-                    )));
-                }
-                loaded.warnings.extend(
-                    file.program(Instrument::Plain)?.undefined().iter().map(ToString::to_string),
-                );
-            }
+            loaded.warnings.extend(self.check_programs(&knowledge, &names)?);
             for task in view.in_force.version.schemas.keys() {
+                loaded.warnings.extend(lint::likenesses(
+                    &knowledge.theories,
+                    task,
+                    &view.in_force.schema(task),
+                ));
                 loaded.warnings.extend(lint::fields(
                     &knowledge.reads(task),
                     &view.in_force.schema(task),
@@ -112,7 +112,7 @@ impl Agent {
     }
 
     /// Takes theories out of force, as one new version. Earlier episodes are still explained by them.
-    /// Returns warnings about predicates that other theories still call.
+    /// Returns warnings about predicates that other theories still call, and about what is unlearned.
     ///
     /// # Errors
     /// There is no theory of one of these names.
@@ -122,22 +122,84 @@ impl Agent {
             let mut draft = Draft::new(view.head);
             let mut revision = draft.revise(&view, format!("unload {}", names.join(" ")));
             for name in names {
-                let place = revision.theories.iter().position(|theory| is_named(theory, name));
-                let place = place.ok_or_else(|| {
-                    Error::unknown(
-                        "theory",
-                        name,
-                        revision.theories.iter().map(|theory| theory.name()),
-                    )
-                })?;
-                revision.theories.remove(place);
-                revision.version.theories.remove(place);
+                revision.theories.iter().find(|theory| is_named(theory, name)).ok_or_else(
+                    || {
+                        Error::unknown(
+                            "theory",
+                            name,
+                            revision.theories.iter().map(|theory| theory.name()),
+                        )
+                    },
+                )?;
+                revision.retain(|theory| !is_named(theory, name));
             }
+            let mut warnings = self.unlearn(&view.in_force.knowledge, &mut revision, &[]).await?;
             let knowledge = draft.adopt(revision).await?;
+            self.check_declared(&view.in_force.knowledge, &knowledge, &[])?;
             if self.commit(draft).await?.is_some() {
-                return Ok(knowledge.program.undefined().iter().map(ToString::to_string).collect());
+                warnings
+                    .extend(knowledge.plain.program.undefined().iter().map(ToString::to_string));
+                return Ok(warnings);
             }
         }
+    }
+
+    /// Checks the strategies that tasks name. A name that another program binds is left alone.
+    fn check_declared(&self, old: &Knowledge, new: &Knowledge, loaded: &[Theory]) -> Result<()> {
+        for task in new.declared.values() {
+            if let Some(strategy) = &task.strategy
+                && let Err(fault) = new.check_strategy(strategy, &self.bound)
+                && (loaded.iter().any(|theory| theory.file() == task.place.file)
+                    || old.check_strategy(strategy, &self.bound).is_ok())
+            {
+                return Err(SolveError::declaring(
+                    fault.to_string(),
+                    Predicate::new(&task.name, 2),
+                    &task.place,
+                )
+                .into());
+            }
+        }
+        Ok(())
+    }
+
+    /// Compiles the theories of these names, and warns of calls that reach nothing.
+    fn check_programs(&self, knowledge: &Knowledge, names: &[&str]) -> Result<Vec<String>> {
+        let mut undefined = knowledge.plain.program.undefined();
+        for (number, theory) in knowledge
+            .theories
+            .iter()
+            .enumerate()
+            .filter(|(_, theory)| names.contains(&theory.name()))
+        {
+            let file = knowledge.strategies.iter().find(|file| Arc::ptr_eq(&file.theory, theory));
+            let why = match (&theory.role, file) {
+                (_, Some(file)) if file.names.is_empty() => {
+                    "is marked as a strategy, but has no clause for `resolve(Name, Impasse, Answer)` or `learn(Name, Task, Revision)`"
+                }
+                (_, Some(file)) => {
+                    let is_unbound = |error: &SolveError| !matches!(&*error.fault, Fault::Undefined { predicate, .. } if self.bound.predicates.contains(predicate));
+                    undefined.extend(
+                        file.program(Instrument::Plain)?.undefined().into_iter().filter(is_unbound),
+                    );
+                    continue;
+                }
+                (Role::Learned { task, .. }, _) if theory.file() != Revision::file(task) => {
+                    "is marked as learned; to keep its clauses as written ones, take that directive out"
+                }
+                _ => {
+                    let more = knowledge.scope_for(number)?.program.undefined();
+                    undefined.extend(
+                        more.into_iter()
+                            .filter(|error| !undefined.contains(error))
+                            .collect::<Vec<_>>(),
+                    );
+                    continue;
+                }
+            };
+            return Err(Error::Input(format!("{} {why}", theory.file())));
+        }
+        Ok(undefined.iter().map(ToString::to_string).collect())
     }
 
     /// One theory or strategy as it was written or, with no name, all the clauses in force as one
@@ -155,8 +217,12 @@ impl Agent {
                 .ok_or_else(|| Error::unknown("theory", name, all().map(|theory| theory.name())));
         }
         let mut text = String::new();
-        for theory in &knowledge.theories {
-            print(theory, &mut text).expect("writing to a string cannot fail");
+        let (learned, written): (Vec<_>, Vec<_>) = knowledge
+            .theories
+            .iter()
+            .partition(|theory| matches!(theory.role, Role::Learned { .. }));
+        for theory in written.into_iter().chain(learned) {
+            print(theory, &knowledge, &mut text).expect("writing to a string cannot fail");
         }
         Ok(text)
     }
@@ -166,11 +232,34 @@ fn is_named(theory: &Theory, name: &str) -> bool {
     theory.name() == name || theory.file() == name
 }
 
-fn print(theory: &Theory, out: &mut String) -> std::fmt::Result {
+fn print(theory: &Theory, knowledge: &Knowledge, out: &mut String) -> std::fmt::Result {
     writeln!(out, "{}% {}", if out.is_empty() { "" } else { "\n" }, theory.file().escape_debug())?;
     theory.tasks.iter().try_for_each(|task| writeln!(out, "{task}"))?;
-    if theory.is_strategy() {
-        return writeln!(out, "% It is a strategy, whose clauses need a file of their own.");
+    theory.likenesses.iter().try_for_each(|likeness| writeln!(out, "{likeness}"))?;
+    let is_shown = |name: &Text| {
+        knowledge
+            .method(&name.into())
+            .is_some_and(|method| knowledge.plain.place(method.clause.id).is_some())
+    };
+    for (name, _) in theory.spare.iter().filter(|(name, _)| is_shown(name)) {
+        writeln!(out, ":- spare({}).", Term::from(name))?;
+    }
+    for stated in theory
+        .preferences
+        .iter()
+        .filter(|stated| is_shown(&stated.better) && is_shown(&stated.worse))
+    {
+        writeln!(out, "{stated}")?;
+    }
+    match &theory.role {
+        Role::Strategy => {
+            return writeln!(out, "% It is a strategy, whose clauses need a file of their own.");
+        }
+        Role::Class(..) => {
+            return writeln!(out, "% It serves a class, whose clauses need a file of their own.");
+        }
+        Role::Learned { strategy, .. } => writeln!(out, "% It was learned by {strategy}.")?,
+        Role::Plain => {}
     }
     theory.dynamic.iter().try_for_each(|predicate| writeln!(out, ":- dynamic {predicate}."))?;
     for group in theory.clauses().chunk_by(|a, b| a.predicate() == b.predicate()) {

@@ -1,8 +1,7 @@
 //! Reading theory versions from the log, and drafting the commits that follow one.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
-
-use foldhash::HashMap;
 
 use super::compute::compute;
 use super::keeper::View;
@@ -11,7 +10,7 @@ use crate::memory::{
     Batch, Change, Committed, Entry, EpisodeId, Head, Store, StoreError, StoredTheory, Write,
 };
 use crate::recall::Schema;
-use crate::reflect::{Knowledge, shipped_strategies};
+use crate::reflect::{Knowledge, Schemas, shipped_strategies};
 use crate::solve::Instrument;
 use crate::term::{MAX_NESTING, Text};
 use crate::theory::{Theory, Version};
@@ -20,7 +19,7 @@ use crate::theory::{Theory, Version};
 pub struct InForce {
     pub version: Version,
     pub knowledge: Arc<Knowledge>,
-    pub schemas: HashMap<Text, Arc<Schema>>,
+    pub schemas: Arc<Schemas>,
 }
 
 /// The entry at a position, with its id and time.
@@ -58,13 +57,20 @@ impl InForce {
             .schemas
             .iter()
             .map(|(task, schema)| Some((task.clone(), Schema::from_term(schema)?.into())));
-        let schemas = schemas.collect::<Option<_>>().ok_or_else(|| missing(position))?;
+        let schemas = Arc::new(schemas.collect::<Option<_>>().ok_or_else(|| missing(position))?);
         if let Some(earlier) = earlier.filter(|earlier| version.has_theories_of(&earlier.version)) {
             return Ok(InForce { version, knowledge: earlier.knowledge.clone(), schemas });
         }
-        let mut stored = Vec::new();
+        let (mut stored, mut read) = (Vec::new(), BTreeMap::new());
         for &position in version.theories.iter().chain(&version.strategies) {
-            let Some((_, Entry::Theory(theory), _)) = entry(store, agent, position).await? else {
+            if !read.contains_key(&position)
+                && let Some(block) = store.block(agent, position).await?
+            {
+                read.extend(
+                    block.decode()?.0.into_iter().map(|(id, entry)| (id.position(), entry)),
+                );
+            }
+            let Some(Entry::Theory(theory)) = read.remove(&position) else {
                 return Err(missing(position).into());
             };
             stored.push(theory);
@@ -83,11 +89,11 @@ impl InForce {
     }
 
     pub fn has_task(&self, task: &str) -> bool {
-        self.schemas.contains_key(task) || self.knowledge.program.defines(task, 2)
+        self.schemas.contains_key(task) || self.knowledge.has_task(task)
     }
 
     pub fn tasks(&self) -> impl Iterator<Item = &str> {
-        self.schemas.keys().map(Text::as_str).chain(self.knowledge.program.tasks())
+        self.schemas.keys().map(Text::as_str).chain(self.knowledge.tasks())
     }
 }
 
@@ -105,6 +111,8 @@ pub struct Draft {
     pub version: u64,
     /// The version that it has, if any, with the one that it was made from.
     adopted: Option<(Arc<InForce>, Version)>,
+    /// The theories of the version in the making. They are encoded together, to be read together.
+    shelved: Vec<Entry>,
 }
 
 /// A version in the making, on top of the one in force.
@@ -115,6 +123,24 @@ pub struct Revision {
     base: Arc<InForce>,
 }
 
+impl Revision {
+    /// Takes out the theories that fail a test.
+    pub fn retain(&mut self, mut test: impl FnMut(&Theory) -> bool) {
+        let each = self.theories.drain(..).zip(self.version.theories.drain(..));
+        (self.theories, self.version.theories) = each.filter(|(theory, _)| test(theory)).unzip();
+    }
+
+    pub async fn compile(&self) -> Result<Arc<Knowledge>> {
+        if self.version.has_theories_of(&self.base.version) {
+            return Ok(self.base.knowledge.clone());
+        }
+        let (theories, strategies) = (self.theories.clone(), self.strategies.clone());
+        Ok(compute(move || Knowledge::compile(theories, strategies, Instrument::Plain))
+            .await?
+            .into())
+    }
+}
+
 impl Draft {
     pub fn new(seen: Head) -> Draft {
         Draft {
@@ -122,6 +148,7 @@ impl Draft {
             seen,
             version: seen.version,
             adopted: None,
+            shelved: Vec::new(),
         }
     }
 
@@ -161,7 +188,8 @@ impl Draft {
         {
             version.number(&mut theory, replaced.as_deref());
             let clauses = theory.clauses().iter().map(|clause| clause.id).collect();
-            let position = self.batch.push(Entry::Theory(StoredTheory {
+            let position = self.batch.id(self.shelved.len()).position();
+            self.shelved.push(Entry::Theory(StoredTheory {
                 file: theory.file().into(),
                 source: theory.source().into(),
                 clauses,
@@ -213,16 +241,10 @@ impl Draft {
 
     /// Checks that a revision compiles, and puts it in force for the rest of the commit.
     pub async fn adopt(&mut self, revision: Revision) -> Result<Arc<Knowledge>> {
-        let Revision { version, theories, strategies, base } = revision;
-        let unchanged = version.has_theories_of(&base.version);
-        self.adopted = Some((base.clone(), version.clone()));
-        self.version = self.batch.push(Entry::Version(version));
-        if unchanged {
-            return Ok(base.knowledge.clone());
-        }
-        Ok(compute(move || Knowledge::compile(theories, strategies, Instrument::Plain))
-            .await?
-            .into())
+        self.batch.extend(self.batch.encode(0, &std::mem::take(&mut self.shelved)));
+        self.adopted = Some((revision.base.clone(), revision.version.clone()));
+        self.version = self.batch.push(Entry::Version(revision.version.clone()));
+        revision.compile().await
     }
 }
 

@@ -1,55 +1,44 @@
 //! Rebuilds an episode's reasons, by solving it again under its own version with tracing on.
 
 use std::collections::BTreeMap;
-use std::iter::Peekable;
-use std::slice::Iter;
 use std::sync::Arc;
 
-use super::compute::compute;
+use super::feedback::Recorded;
 use super::keeper::Needs;
+use super::proof::{self, WIDEST, omitted};
+use super::solving::Job;
 use super::versions::InForce;
 use super::{Agent, Answer, Error, Explanation, FieldMatch, Ground, Reason, Result, Source};
-use crate::memory::{Asked, Basis, Cited, EpisodeId, Outcome, Resolution};
-use crate::recall::{Index, Kind, leaves, members};
-use crate::reflect::{Attempt, Machines, Progress, World};
-use crate::solve::{Budget, DEEPEST_STEP, Derivation, Instrument, Step};
+use crate::memory::{
+    Asked, Basis, Cited, EpisodeId, ImpasseKind, Move, Outcome, Resolution, Series,
+};
+use crate::recall::{Index, Kind, Measure, leaves, members};
+use crate::reflect::{Attempt, World};
+use crate::solve::{Budget, Instrument};
 use crate::term::{Term, Text};
-use crate::theory::{Predicate, Printer, field_read};
-
-/// An explanation shows this many levels of rules, and this many siblings at each.
-const DEEPEST: usize = DEEPEST_STEP - 1;
-const WIDEST: usize = 50;
+use crate::theory::ClauseId;
 
 /// Tracing takes steps of its own.
 const TRACED_STEPS: u64 = 8;
-
-/// One task within an ask.
-#[derive(Clone, Copy)]
-struct Part<'a> {
-    task: &'a Text,
-    problem: &'a Term,
-    outcome: &'a Outcome,
-}
 
 /// The ask that is being explained.
 struct Context<'a> {
     agent: &'a Agent,
     world: Arc<World>,
     problem: &'a Term,
-    asked: Arc<Asked>,
-    /// The last position that it could see, with the rows before it in its own run.
-    as_of: u64,
+    asked: &'a Asked,
 }
 
 impl Agent {
-    /// Explains an episode: the rules used, the methods that failed and on which condition, and the
-    /// precedents with the fields that matched. It is always told as things stood then.
+    /// Explains an episode: the rules used, the methods that failed and on which condition, each
+    /// impasse with what met it, and the precedents with the fields that matched. It is always told
+    /// as things stood then.
     ///
     /// # Errors
     /// This agent has no such episode.
     #[tracing::instrument(skip_all, fields(episode = %id))]
     pub async fn why(&self, id: EpisodeId) -> Result<Explanation> {
-        let (episode, time) = self.episode(id).await?;
+        let Recorded { episode, time, whole: (whole, problem) } = self.episode(id).await?;
         let view = self.view(Needs::Precedents(episode.task.clone())).await?;
         let corrected =
             view.precedents[&episode.task].heard(id, u64::MAX).map(|(_, answer)| answer.clone());
@@ -67,267 +56,192 @@ impl Agent {
             heard: corrected.or(episode.truth),
             reasons: vec![Ground::Taught.into()],
         };
-        let Some(asked) = episode.asked.map(Arc::new) else { return Ok(explanation) };
+        let Some(asked) = &episode.asked else { return Ok(explanation) };
 
-        let then = InForce::read(
-            &*self.memory.store,
-            &self.name,
-            asked.snapshot.version,
-            None,
-            Instrument::Traced,
-        )
-        .await?;
-        // Empty indexes hold the kinds of that time, and no feedback that could cut the solve short.
-        let precedents = then
-            .schemas
-            .iter()
-            .map(|(task, schema)| (task.clone(), Index::new(schema.clone(), Vec::new())))
-            .collect();
+        let (store, snapshot) = (&*self.memory.store, asked.snapshot);
+        let then =
+            InForce::read(store, &self.name, snapshot.version, None, Instrument::Traced).await?;
         let budget = Budget {
             steps: self.limits.steps.saturating_mul(TRACED_STEPS),
             ..self.limits.budget()
         };
-        let as_of =
-            if asked.snapshot.own > 0 { id.position() - 1 } else { asked.snapshot.position };
-        let chosen = asked.strategy.clone().map(|strategy| (episode.task.clone(), strategy));
-        let world =
-            World { knowledge: then.knowledge, precedents, budget, chosen, tracer: None }.into();
-        let context =
-            Context { agent: self, world, problem: &episode.problem, asked: asked.clone(), as_of };
+        let mut world = World::new(then.knowledge, budget, Arc::default());
+        // A row of a run could see the rows before it.
+        world.position = if snapshot.own > 0 { id.position() - 1 } else { snapshot.position };
+        world.schemas = then.schemas;
+        let context = Context { agent: self, world: world.into(), problem: &problem, asked };
 
         explanation.answer = Answer::new(id, &asked.outcome);
-        explanation.reasons = context
-            .explain(Part {
-                task: &episode.task,
-                problem: &episode.problem,
-                outcome: &asked.outcome,
-            })
-            .await?;
-        for subtask in asked.subtasks.iter().take(WIDEST) {
-            let because = context
-                .explain(Part {
-                    task: &subtask.task,
-                    problem: &subtask.problem,
-                    outcome: &subtask.outcome,
-                })
-                .await?;
-            let problem = Some(subtask.problem.clone()).filter(|own| *own != episode.problem);
+        explanation.reasons = context.explain(&episode.problem, &asked.outcome).await?;
+        let subtasks = if id == whole { &asked.subtasks[..] } else { &[] };
+        for (index, subtask) in subtasks.iter().enumerate().take(WIDEST) {
             explanation.reasons.push(Reason {
                 ground: Ground::Subtask {
+                    episode: id.part(index),
                     task: subtask.task.clone(),
-                    problem,
+                    problem: Some(subtask.problem.clone()).filter(|own| *own != problem),
                     answer: subtask.outcome.answer.clone(),
+                    abandoned: subtask.abandoned,
                 },
-                because,
+                because: context.explain(&subtask.problem, &subtask.outcome).await?,
             });
         }
-        explanation
-            .reasons
-            .extend(omitted(asked.subtasks.len().saturating_sub(WIDEST), "subtasks"));
+        explanation.reasons.extend(omitted(subtasks.len().saturating_sub(WIDEST), "subtasks"));
         Ok(explanation)
     }
 }
 
 impl Context<'_> {
-    async fn explain(&self, part: Part<'_>) -> Result<Vec<Reason>> {
-        if let Basis::Feedback(episode) = part.outcome.basis {
-            return Ok(vec![Ground::Feedback { episode }.into()]);
-        }
-        let mut reasons = match self.retrace(part).await {
-            Ok(derivation) => self.methods(part, &derivation),
-            Err(error) => vec![
-                Ground::Omitted {
-                    what: format!(
-                        "the rules, since tracing them went past a limit ({})",
-                        error.to_string().split(';').next().unwrap_or_default()
-                    ),
+    async fn explain(&self, problem: &Term, outcome: &Outcome) -> Result<Vec<Reason>> {
+        let mut failed = &outcome.failed[..];
+        let is_spent = |resolution: &Resolution| resolution.kind == ImpasseKind::BudgetSpent;
+        let runaway =
+            outcome.resolution().is_some_and(is_spent).then(|| failed.split_off_last()).flatten();
+        let mut reasons = self.retrace(problem, &failed[..failed.len().min(WIDEST)], false).await;
+        reasons.extend(omitted(failed.len().saturating_sub(WIDEST), "methods that failed"));
+        if let Some(method) = runaway.and_then(|runaway| self.world.knowledge.numbered(*runaway)) {
+            reasons.push(
+                Ground::Spent {
+                    place: method.clause.place.to_string(),
+                    head: method.clause.heading(),
                 }
                 .into(),
-            ],
-        };
-        if let Basis::Impasse(resolution) = &part.outcome.basis {
-            reasons.push(self.impasse(part, resolution).await?);
-            reasons.extend(
-                part.outcome
-                    .answer
-                    .clone()
-                    .filter(|_| resolution.answer.is_none())
-                    .map(|answer| Ground::Fallback { answer }.into()),
             );
+        }
+        match &outcome.basis {
+            Basis::Feedback(episode) => reasons.push(Ground::Feedback { episode: *episode }.into()),
+            Basis::Method(method) | Basis::Learned(method) => {
+                reasons.extend(self.retrace(problem, &[*method], true).await)
+            }
+            Basis::Bound(failure) => {
+                reasons.push(Ground::Bound { failure: failure.as_deref().map(String::from) }.into())
+            }
+            Basis::Unfinished => reasons.push(Ground::Unfinished.into()),
+            Basis::Impasse(resolution) => {
+                reasons.push(self.impasse(problem, resolution).await?);
+                let fallback = outcome.answer.clone().filter(|_| resolution.answer.is_none());
+                reasons.extend(fallback.map(|answer| Ground::Fallback { answer }.into()));
+            }
         }
         Ok(reasons)
     }
 
-    async fn retrace(&self, part: Part<'_>) -> Result<Derivation> {
-        let mut attempt = Attempt::retrace(
-            part.task.clone(),
-            part.problem.clone(),
-            self.problem,
-            &self.asked.subtasks,
-            &self.world,
-        )?;
-        let world = self.world.clone();
-        let work = move || {
-            while matches!(
-                attempt.advance(&world, &mut Machines::default(), u64::MAX)?,
-                Progress::Paused
-            ) {}
-            Ok(attempt.derivation.unwrap_or_default())
-        };
-        compute(work).await
-    }
-
-    fn methods(&self, part: Part, derivation: &Derivation) -> Vec<Reason> {
-        let mut failures: BTreeMap<_, _> =
-            trees(&mut derivation.failures.iter().peekable(), 0, usize::MAX)
-                .into_iter()
-                .map(|(step, reason)| (step.clause.id, reason))
-                .collect();
-        let failed = part.outcome.failed as usize;
-        let methods = self.world.knowledge.program.methods(part.task).take(failed.min(WIDEST));
-        let mut reasons: Vec<Reason> = methods
-            .map(|clause| {
-                let (place, head) =
-                    (clause.place.to_string(), Printer::new(&clause.names).show(&clause.head));
-                failures.remove(&clause.id).unwrap_or_else(|| {
-                    Ground::Failed { place, head, condition: None, values: Vec::new() }.into()
-                })
-            })
-            .collect();
-        reasons.extend(omitted(failed.saturating_sub(WIDEST), "methods that failed"));
-        reasons.extend(
-            trees(&mut derivation.proof.iter().peekable(), 0, WIDEST)
-                .into_iter()
-                .map(|(_, reason)| reason),
-        );
-        reasons
-    }
-
-    async fn impasse(&self, part: Part<'_>, resolution: &Resolution) -> Result<Reason> {
-        let view = self.agent.view(Needs::Precedents(part.task.clone())).await?;
-        let then = self.world.precedents.get(part.task).map(|empty| empty.schema.clone());
-        let index = self.agent.read_as(&view, part.task, then.unwrap_or_default()).await?;
-        let mut because = Vec::new();
-        for &Cited { episode, distance } in &resolution.precedents {
-            because.push(Reason::from(match self.agent.episode(episode).await {
-                Ok((precedent, _)) => {
-                    let answer = index
-                        .heard(episode, self.asked.snapshot.position)
-                        .map(|(_, answer)| answer.clone())
-                        .or(precedent.truth);
-                    Ground::Precedent {
-                        episode,
-                        distance,
-                        answer,
-                        fields: compare(&index, part.problem, &precedent.problem, self.as_of),
-                    }
-                }
-                Err(Error::NoEpisode(_)) => {
-                    Ground::Omitted { what: format!("precedent {episode}, which has been removed") }
-                }
-                Err(other) => return Err(other),
-            }));
+    /// Runs methods again. They all `held`, or all failed.
+    async fn retrace(&self, problem: &Term, methods: &[ClauseId], held: bool) -> Vec<Reason> {
+        if methods.is_empty() {
+            return Vec::new();
         }
-        let (strategy, failure) = (
-            self.world.strategy(part.task).to_string(),
-            resolution.failure.as_deref().map(String::from),
-        );
-        Ok(Reason {
-            ground: Ground::Impasse { strategy, answer: resolution.answer.clone(), failure },
-            because,
-        })
-    }
-}
-
-fn omitted(count: usize, what: &str) -> Option<Reason> {
-    (count > 0).then(|| Ground::Omitted { what: format!("{count} more {what}") }.into())
-}
-
-/// Takes the run of steps at `depth`, and all below them, and makes trees of the first `most`.
-fn trees<'a>(
-    steps: &mut Peekable<Iter<'a, Step>>,
-    depth: usize,
-    most: usize,
-) -> Vec<(&'a Step, Reason)> {
-    let (mut found, mut left_out) = (Vec::new(), Vec::new());
-    while let Some(step) = steps.next_if(|step| step.depth >= depth) {
-        if step.depth > depth || depth >= DEEPEST || found.len() >= most {
-            left_out.extend(Some(step).filter(|step| step.depth == depth));
-        } else {
-            found.push((step, reason(step, trees(steps, depth + 1, WIDEST))));
-        }
-    }
-    let rest = if depth >= DEEPEST {
-        Some(Ground::Omitted { what: "deeper steps".into() }.into())
-    } else {
-        omitted(left_out.len(), "steps")
-    };
-    found.extend(left_out.first().copied().zip(rest));
-    found
-}
-
-fn reason(step: &Step, mut below: Vec<(&Step, Reason)>) -> Reason {
-    let (clause, printer) = (&step.clause, Printer::new(&step.clause.names));
-    let (place, head) = (clause.place.to_string(), printer.show(&clause.head));
-    if let Some(index) = step.failed_at {
-        let goal = clause.body.get(index).unwrap_or(&clause.head);
-        let ground = Ground::Failed {
-            place,
-            head,
-            condition: Some(printer.show(goal)),
-            values: values(goal, step),
-        };
-        return Reason { ground, because: below.into_iter().map(|(_, reason)| reason).collect() };
-    }
-    let mut because = Vec::new();
-    for (index, goal) in clause.body.iter().enumerate().filter(|(_, goal)| **goal != "!") {
-        let used: Vec<(&Step, Reason)> =
-            below.extract_if(.., |(inner, _)| inner.serves == index).collect();
-        let values = values(goal, step);
-        // A call that one clause proved is told by that clause.
-        let direct = matches!(&used[..], [(only, _)] if Predicate::of(goal) == Some(only.clause.predicate()));
-        let used = used.into_iter().map(|(_, reason)| reason);
-        if direct && values.is_empty() {
-            because.extend(used);
-        } else {
-            let ground = Ground::Condition { condition: printer.show(goal), values };
-            because.push(Reason { ground, because: used.collect() });
-        }
-    }
-    Reason { ground: Ground::Rule { place, head, values: values(&clause.head, step) }, because }
-}
-
-/// The value of each field and variable that a goal mentions. An absent field is null.
-fn values(goal: &Term, step: &Step) -> Vec<(String, Term)> {
-    fn value<'a>(term: &Term, step: &'a Step) -> Option<&'a Term> {
-        match (term, field_read(term)) {
-            (Term::Var(var), _) => {
-                step.bindings.get(*var as usize).filter(|bound| !matches!(bound, Term::Var(_)))
+        let attempt =
+            Attempt::retrace(methods, problem, self.problem, &self.asked.subtasks, &self.world);
+        match self.agent.drive_one(&self.world, Job::new(attempt, "why")).await {
+            Ok((attempt, _)) => {
+                let failed = methods
+                    .iter()
+                    .filter(|_| !held)
+                    .filter_map(|method| self.world.knowledge.numbered(*method));
+                proof::reasons(
+                    failed.map(|method| &*method.clause),
+                    &attempt.derivation.unwrap_or_default(),
+                )
             }
-            (_, Some((base, name))) => Some(
-                value(base, step)?
-                    .as_record()
-                    .and_then(|record| record.get(name))
-                    .unwrap_or(&Term::Null),
-            ),
-            _ => None,
+            Err(error) => {
+                let cause = error.to_string();
+                let what = format!(
+                    "the rules, since tracing them went past a limit ({})",
+                    cause.split(';').next().unwrap_or_default()
+                );
+                vec![Ground::Omitted { what }.into()]
+            }
         }
     }
-    let mut found: Vec<(String, Term)> = Vec::new();
-    goal.walk(&mut |term| {
-        let Some(value) = value(term, step).filter(|value| value.as_record().is_none()) else {
-            return;
-        };
-        let name = Printer::new(&step.clause.names).show(term);
-        if !name.starts_with('_') && found.iter().all(|(other, _)| *other != name) {
-            found.push((name, value.clone()));
+
+    async fn impasse(&self, problem: &Term, resolution: &Resolution) -> Result<Reason> {
+        let Resolution { kind, strategy, answer, precedents, moves } = resolution;
+        let (mut because, mut failure) = (Vec::new(), None);
+        let (shown, skipped) = (
+            moves
+                .iter()
+                .take(WIDEST / 2)
+                .chain(moves.iter().skip(WIDEST / 2).skip(moves.len().saturating_sub(WIDEST))),
+            moves.len().saturating_sub(WIDEST),
+        );
+        for made in shown {
+            let inference = |strategy: &Term, won, failure: Option<&str>| {
+                Ground::Inference {
+                    strategy: strategy.to_string(),
+                    won,
+                    failure: failure.map(String::from),
+                }
+                .into()
+            };
+            match made {
+                Move::Lost(own, stopped) if own == strategy => {
+                    failure = stopped.as_deref().map(String::from)
+                }
+                Move::Lost(other, stopped) => {
+                    because.push(inference(other, false, stopped.as_deref()))
+                }
+                Move::Won(other) => because.push(inference(other, true, None)),
+                Move::Failed(method) | Move::Reused(method) => because.extend(
+                    self.retrace(problem, &[*method], matches!(made, Move::Reused(_))).await,
+                ),
+                Move::Matched(count, criteria) => {
+                    let criteria = criteria.items().iter().map(Term::to_string).collect();
+                    because.push(Ground::Matched { count: *count, criteria }.into());
+                }
+                Move::Constructed(clauses) => {
+                    because.push(Ground::Constructed { clauses: clauses.to_string() }.into())
+                }
+            }
         }
-    });
-    found
+        because.extend(omitted(skipped, "methods that failed"));
+        for cited in precedents {
+            because.push(self.precedent(problem, *cited).await?.into());
+        }
+        let ground = Ground::Impasse {
+            cause: *kind,
+            strategy: strategy.to_string(),
+            answer: answer.clone(),
+            failure,
+        };
+        Ok(Reason { ground, because })
+    }
+
+    async fn precedent(
+        &self,
+        problem: &Term,
+        Cited { episode, distance }: Cited,
+    ) -> Result<Ground> {
+        let precedent = match self.agent.episode(episode).await {
+            Ok(recorded) => recorded.episode,
+            Err(Error::NoEpisode(_)) => {
+                return Ok(Ground::Omitted {
+                    what: format!("precedent {episode}, which has been removed"),
+                });
+            }
+            Err(other) => return Err(other),
+        };
+        self.agent.provide(&self.world, &Series::precedents(&precedent.task)).await?;
+        let index = self
+            .world
+            .look(&precedent.task, false, Index::clone)
+            .expect("it has just been provided");
+        let fields = compare(
+            &index,
+            &self.world.knowledge.measure(&precedent.task),
+            problem,
+            &precedent.problem,
+        );
+        let truth =
+            index.heard(episode, u64::MAX).map(|(_, answer)| answer.clone()).or(precedent.truth);
+        let confirmed = truth.is_some();
+        let answer = truth.or(precedent.asked.and_then(|asked| asked.outcome.answer));
+        Ok(Ground::Precedent { episode, distance, answer, confirmed, fields })
+    }
 }
 
 /// How each field of a problem compares with a precedent's, closest first.
-fn compare(index: &Index, problem: &Term, precedent: &Term, as_of: u64) -> Vec<FieldMatch> {
+fn compare(index: &Index, measure: &Measure, problem: &Term, precedent: &Term) -> Vec<FieldMatch> {
     let [mut ours, mut theirs] = [problem, precedent].map(|side| {
         let mut found = BTreeMap::<Text, Term>::new();
         leaves(side, |_, path, values| {
@@ -343,7 +257,7 @@ fn compare(index: &Index, problem: &Term, precedent: &Term, as_of: u64) -> Vec<F
         found
     });
     let fields =
-        index.differences(problem, precedent, as_of).into_iter().map(|(field, difference)| {
+        measure.differences(index, problem, precedent).into_iter().map(|(field, difference)| {
             let (problem, precedent) = (ours.remove(&field), theirs.remove(&field));
             let words =
                 index.schema.fields.get(&field).is_some_and(|field| field.kind == Kind::Text);

@@ -77,9 +77,20 @@ pub enum Command {
     Teach {
         #[command(flatten)]
         cases: Cases,
-        /// Only store the cases. They serve as precedents at once either way
+        /// Only store the cases, and leave what has been learned as it is
         #[arg(long)]
         no_learn: bool,
+    },
+    /// Learn from a task's episodes now, in place of what it had learned
+    Learn {
+        /// The task
+        task: String,
+        /// How. The default is the strategy that it last learned by, or else its own
+        #[arg(long, value_name = "NAME")]
+        strategy: Option<String>,
+        /// Print the strategy's calls, the sizes of its sets and the goals that failed
+        #[arg(long)]
+        trace: bool,
     },
     /// Solve problems, and record their episodes
     Ask {

@@ -42,19 +42,26 @@ impl Session {
     pub async fn perform(&self, command: Command) -> Result {
         let (agent, output) = (&self.agent, &self.output);
         match command {
-            Command::Run { cases, strategy } => self.run(cases, &self.using(strategy)?).await,
-            Command::Teach { cases: Cases { task, file, answer, reading }, .. } => {
+            Command::Run { cases, strategy } => {
+                self.run(cases, &self.using(strategy, false)?).await
+            }
+            Command::Teach { cases: Cases { task, file, answer, reading }, no_learn } => {
                 let cases = self.read(&file, &reading, Some(&answer)).await?;
-                let taught = output.during("teaching", agent.teach(&task, cases, &answer)).await?;
+                let taught = if no_learn {
+                    output.during("teaching", agent.store(&task, cases, &answer)).await?
+                } else {
+                    output.during("teaching", agent.teach(&task, cases, &answer)).await?
+                };
                 self.announce(&taught.created, &taught.warnings);
                 output.one(&taught, |taught| report::taught(&task, taught))
             }
+            Command::Learn { task, strategy, trace } => {
+                let learned =
+                    output.during("learning", self.using(strategy, trace)?.learn(&task)).await?;
+                output.one(&learned, |learned| report::learned(learned))
+            }
             Command::Ask { question, strategy, trace } => {
-                let mut agent = self.using(strategy)?;
-                if trace {
-                    let output = output.clone();
-                    agent = agent.with_trace(move |lines| output.notes("trace", [lines]));
-                }
+                let agent = self.using(strategy, trace)?;
                 let (task, problems) = self.problems(question).await?;
                 let answers = output.during("answering", agent.ask_all(&task, problems)).await?;
                 output.notes("warning", &answers.warnings);
@@ -143,8 +150,11 @@ impl Session {
         self.output.one(Tally::of(&lived.rows, lived.taught.answer_kind), |_| report::lived(&lived))
     }
 
-    fn using(&self, strategy: Option<String>) -> Result<Agent> {
-        let agent = self.agent.clone();
+    fn using(&self, strategy: Option<String>, trace: bool) -> Result<Agent> {
+        let (mut agent, output) = (self.agent.clone(), self.output.clone());
+        if trace {
+            agent = agent.with_trace(move |lines| output.notes("trace", [lines]));
+        }
         Ok(if let Some(name) = strategy { agent.with_strategy(&name)? } else { agent })
     }
 

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use indicatif::HumanCount;
 use massive_memory::{
-    Answer, Evaluated, Kind, Lived, Loaded, Measured, Neighbour, Taught, Term, Text,
+    Answer, Evaluated, Kind, Learned, Lived, Loaded, Measured, Neighbour, Taught, Term, Text,
 };
 use serde::Serialize;
 
@@ -75,11 +75,37 @@ pub fn taught(task: &str, taught: &Taught) -> String {
         String::new()
     };
     format!(
-        "Taught {task} {}.{skipped}{}\n\n{}",
+        "Taught {task} {}.{skipped}{}{}\n\n{}",
         counted(taught.taught, "case"),
         blank(taught),
+        relearned(taught),
         kinds(taught)
     )
+}
+
+pub fn learned(learned: &Learned) -> String {
+    let Learned { task, strategy, clauses, added, removed, .. } = learned;
+    let dropped = if *removed > 0 {
+        format!(" Dropped {}.", counted(*removed, "learned clause"))
+    } else {
+        String::new()
+    };
+    match &learned.theory {
+        _ if learned.lazy => format!(
+            "Strategy {strategy} learns nothing ahead of time, and meets each impasse of {task} as it comes.{dropped}"
+        ),
+        Some(theory) if *clauses > 0 => format!(
+            "Learned {} by {strategy}, {added} of them new.{dropped} `mma show {}` prints them.",
+            counted(*clauses, "clause"),
+            shlex::try_quote(theory).unwrap_or_default()
+        ),
+        _ => format!("Strategy {strategy} found nothing to learn for {task}.{dropped}"),
+    }
+}
+
+fn relearned(taught: &Taught) -> String {
+    let changed = taught.learned.as_ref().filter(|made| !made.lazy || made.removed > 0);
+    changed.map(|made| format!("\n{}", learned(made))).unwrap_or_default()
 }
 
 fn blank(taught: &Taught) -> String {
@@ -209,7 +235,7 @@ pub fn lived(lived: &Lived) -> String {
         "\n{}: {score}, {} unanswered.{}",
         counted(all.rows, "row"),
         HumanCount(all.unanswered as u64),
-        blank(&lived.taught)
+        blank(&lived.taught) + &relearned(&lived.taught)
     )
 }
 

@@ -19,6 +19,8 @@ pub struct Block {
     pub count: u64,
     /// The task that some of the entries are evidence for. A block serves at most one.
     pub evidence: Option<Text>,
+    /// Whether any holds an episode that is no precedent.
+    pub asks: bool,
     pub body: Vec<u8>,
 }
 
@@ -63,6 +65,7 @@ fn encode(header: Header, entries: &[Entry]) -> Block {
         first: header.assumed,
         count: entries.len() as u64,
         evidence,
+        asks: entries.iter().any(Entry::has_asks),
         body: codec::encode_entries(header, entries),
     }
 }
@@ -92,6 +95,11 @@ impl Batch {
     /// How many entries it has.
     pub fn len(&self) -> u64 {
         self.header.assumed - self.header.seen - 1
+    }
+
+    /// When its entries count as written, in seconds since 1970.
+    pub fn time(&self) -> i64 {
+        self.header.time
     }
 
     /// The provisional id of the entry that comes `ahead` after the next one.

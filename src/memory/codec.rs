@@ -4,16 +4,14 @@
 //! these is a new [`FORMAT`]. Terms are stored as one flat array of tokens for a whole block, and
 //! its entries take them in order.
 
-use std::sync::Arc;
-
-use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
+use super::terms::{Reader, Terms};
 use super::{
-    Asked, Basis, Cited, Entry, Episode, EpisodeId, Outcome, Resolution, Snapshot, StoredTheory,
-    Subtask,
+    Asked, Basis, Cited, Entry, Episode, EpisodeId, ImpasseKind, Move, Outcome, Resolution,
+    Snapshot, StoredTheory, Subtask,
 };
-use crate::term::{MAX_NESTING, Record, Term, Text};
+use crate::term::{Term, Text};
 use crate::theory::{ClauseId, Version};
 
 /// The version of the stored format.
@@ -38,136 +36,6 @@ pub fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Option<T> {
 /// Seeded by where the bytes belong, so that sound bytes in the wrong place fail too.
 pub fn checksum(bytes: &[u8], agent: i64, position: u64) -> i64 {
     xxhash_rust::xxh3::xxh3_64_with_seed(bytes, position ^ (agent as u64).rotate_left(40)) as i64
-}
-
-#[derive(Serialize, Deserialize)]
-enum Token<'a> {
-    Null,
-    Int(i64),
-    Float(f64),
-    Text(&'a str),
-    List(u32),
-    /// The number of its list of names.
-    Record(u32),
-    Compound(&'a str, u32),
-    Var(u32),
-    /// A float with few decimals, as most in tables are, in units of [`DECIMAL`].
-    Decimal(i32),
-}
-
-const DECIMAL: f64 = 1e4;
-
-/// Terms, flattened with parents first.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Terms<'a> {
-    #[serde(borrow)]
-    names: Vec<Vec<&'a str>>,
-    #[serde(borrow)]
-    tokens: Vec<Token<'a>>,
-    #[serde(skip)]
-    numbers: HashMap<&'a [Text], u32>,
-    #[serde(skip)]
-    last: Option<(&'a [Text], u32)>,
-}
-
-impl<'a> Terms<'a> {
-    pub fn push(&mut self, term: &'a Term) {
-        let token = match term {
-            Term::Null => Token::Null,
-            Term::Int(value) => Token::Int(*value),
-            Term::Float(value) => match (value * DECIMAL + 0.5_f64.copysign(*value)) as i32 {
-                units if (f64::from(units) / DECIMAL).to_bits() == value.to_bits() => {
-                    Token::Decimal(units)
-                }
-                _ => Token::Float(*value),
-            },
-            Term::Text(text) => Token::Text(text),
-            Term::Var(var) => Token::Var(*var),
-            Term::List(items) => Token::List(items.len() as u32),
-            Term::Compound(compound) => Token::Compound(&compound.name, compound.args.len() as u32),
-            Term::Record(record) => Token::Record(self.number(record.names())),
-        };
-        self.tokens.push(token);
-        term.children().iter().for_each(|child| self.push(child));
-    }
-
-    fn number(&mut self, names: &'a [Text]) -> u32 {
-        if let Some((_, number)) = self.last.filter(|(last, _)| std::ptr::eq(*last, names)) {
-            return number;
-        }
-        let number = *self.numbers.entry(names).or_insert_with(|| {
-            self.names.push(names.iter().map(Text::as_str).collect());
-            self.names.len() as u32 - 1
-        });
-        self.last.insert((names, number)).1
-    }
-
-    /// Pushes the term if there is one, and says whether there was.
-    fn optional(&mut self, term: Option<&'a Term>) -> bool {
-        term.map(|term| self.push(term)).is_some()
-    }
-
-    pub fn read(self) -> Option<Reader<'a>> {
-        let sorted = |names: Vec<&str>| {
-            names.is_sorted_by(|a, b| a < b).then(|| names.into_iter().map(Text::from).collect())
-        };
-        Some(Reader {
-            names: self.names.into_iter().map(sorted).collect::<Option<_>>()?,
-            tokens: self.tokens.into_iter(),
-        })
-    }
-}
-
-/// Gives the terms back in order, and ends early if they are malformed.
-pub struct Reader<'a> {
-    names: Vec<Arc<[Text]>>,
-    tokens: std::vec::IntoIter<Token<'a>>,
-}
-
-impl Reader<'_> {
-    fn term(&mut self, depth: usize) -> Option<Term> {
-        Some(match self.tokens.next()? {
-            Token::Null => Term::Null,
-            Token::Int(value) => Term::Int(value),
-            Token::Float(value) => value.is_finite().then_some(Term::Float(value))?,
-            Token::Decimal(units) => Term::Float(f64::from(units) / DECIMAL),
-            Token::Text(text) => text.into(),
-            Token::Var(var) => Term::Var(var),
-            Token::List(length) => Term::List(self.children(length as usize, depth)?.into()),
-            Token::Compound(name, arity) => {
-                Term::apply(name, self.children(arity as usize, depth)?)
-            }
-            Token::Record(number) => {
-                let names = self.names.get(number as usize)?.clone();
-                let values = self.children(names.len(), depth)?;
-                Record::with_names(names, values).into()
-            }
-        })
-    }
-
-    fn children(&mut self, count: usize, depth: usize) -> Option<Vec<Term>> {
-        // A solve can wrap a problem that is already as deep as the limit allows.
-        if depth > 2 * MAX_NESTING || count > self.tokens.len() {
-            return None;
-        }
-        let mut children = Vec::with_capacity(count);
-        for _ in 0..count {
-            children.push(self.term(depth + 1)?);
-        }
-        Some(children)
-    }
-
-    fn optional(&mut self, present: bool) -> Option<Option<Term>> {
-        if present { self.next().map(Some) } else { Some(None) }
-    }
-}
-
-impl Iterator for Reader<'_> {
-    type Item = Term;
-
-    fn next(&mut self) -> Option<Term> {
-        self.term(0)
-    }
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -202,7 +70,7 @@ enum StoredEntry<'a> {
         truth: bool,
         asked: Option<StoredAsk<'a>>,
     },
-    /// Takes the problem and the answer.
+    /// Takes the problem, the answer and the trial.
     Feedback {
         task: &'a str,
         episode: u64,
@@ -216,16 +84,18 @@ struct StoredAsk<'a> {
     /// Whether it first takes the strategy that was chosen.
     strategy: bool,
     outcome: StoredOutcome<'a>,
-    /// Each takes its problem, unless the flag says that it is the ask's own, and then its outcome's terms.
+    /// Each takes its problem, unless the first flag says that it is the ask's own, and then its
+    /// outcome's terms. The second says that it was abandoned.
     #[serde(borrow)]
-    subtasks: Vec<(&'a str, bool, StoredOutcome<'a>)>,
+    subtasks: Vec<(&'a str, bool, bool, StoredOutcome<'a>)>,
 }
 
 /// Takes the answer if there is one.
 #[derive(Serialize, Deserialize)]
 struct StoredOutcome<'a> {
     answered: bool,
-    failed: u32,
+    /// Runs of consecutive ids, as the first and the count.
+    failed: Vec<(u32, u32)>,
     #[serde(borrow)]
     basis: StoredBasis<'a>,
 }
@@ -234,7 +104,27 @@ struct StoredOutcome<'a> {
 enum StoredBasis<'a> {
     Feedback(u64),
     Method(u32),
-    Impasse { resolved: bool, precedents: Vec<(u64, f32)>, failure: Option<&'a str> },
+    Learned(u32),
+    Bound(Option<&'a str>),
+    /// Takes the strategy, and then the terms of its moves.
+    Impasse {
+        kind: u8,
+        resolved: bool,
+        precedents: Vec<(u64, Option<f32>)>,
+        moves: Vec<StoredMove<'a>>,
+    },
+    Unfinished,
+}
+
+/// The first three each take a term.
+#[derive(Serialize, Deserialize)]
+enum StoredMove<'a> {
+    Lost(Option<&'a str>),
+    Won,
+    Matched(u64),
+    Failed(u32),
+    Reused(u32),
+    Constructed(&'a str),
 }
 
 /// About how many bytes an entry takes.
@@ -245,7 +135,13 @@ pub fn estimate(entry: &Entry) -> usize {
     }
     match entry {
         Entry::Episode(episode) => {
-            32 + bytes(&episode.problem) + episode.truth.as_ref().map_or(0, bytes)
+            let subtasks = episode
+                .subtasks()
+                .iter()
+                .map(|subtask| 32 + subtask.outcome.answer.as_ref().map_or(0, bytes));
+            32 + subtasks.sum::<usize>()
+                + bytes(&episode.problem)
+                + episode.truth.as_ref().map_or(0, bytes)
         }
         Entry::Feedback { problem, answer, .. } => 32 + bytes(problem) + bytes(answer),
         Entry::Theory(theory) => theory.source.len(),
@@ -284,9 +180,8 @@ fn store<'a>(entry: &'a Entry, terms: &mut Terms<'a>) -> StoredEntry<'a> {
                 asked: asked.as_ref().map(|asked| store_ask(asked, problem, terms)),
             }
         }
-        Entry::Feedback { task, episode, problem, answer } => {
-            terms.push(problem);
-            terms.push(answer);
+        Entry::Feedback { task, episode, problem, answer, trial } => {
+            [problem, answer, trial].into_iter().for_each(|term| terms.push(term));
             StoredEntry::Feedback { task, episode: episode.0 }
         }
         Entry::Removed => StoredEntry::Removed,
@@ -299,7 +194,7 @@ fn store_ask<'a>(asked: &'a Asked, problem: &Term, terms: &mut Terms<'a>) -> Sto
     let outcome = store_outcome(&asked.outcome, terms);
     let subtasks = asked.subtasks.iter().map(|subtask| {
         let same = !terms.optional(Some(&subtask.problem).filter(|own| *own != problem));
-        (subtask.task.as_str(), same, store_outcome(&subtask.outcome, terms))
+        (subtask.task.as_str(), same, subtask.abandoned, store_outcome(&subtask.outcome, terms))
     });
     StoredAsk {
         snapshot: [version, position, own],
@@ -310,24 +205,45 @@ fn store_ask<'a>(asked: &'a Asked, problem: &Term, terms: &mut Terms<'a>) -> Sto
 }
 
 fn store_outcome<'a>(outcome: &'a Outcome, terms: &mut Terms<'a>) -> StoredOutcome<'a> {
+    let answered = terms.optional(outcome.answer.as_ref());
     let basis = match &outcome.basis {
         Basis::Feedback(episode) => StoredBasis::Feedback(episode.0),
         Basis::Method(clause) => StoredBasis::Method(clause.0),
-        Basis::Impasse(resolution) => StoredBasis::Impasse {
-            resolved: resolution.answer.is_some(),
-            precedents: resolution
-                .precedents
-                .iter()
-                .map(|cited| (cited.episode.0, cited.distance))
-                .collect(),
-            failure: resolution.failure.as_deref(),
-        },
+        Basis::Learned(clause) => StoredBasis::Learned(clause.0),
+        Basis::Bound(failure) => StoredBasis::Bound(failure.as_deref()),
+        Basis::Impasse(Resolution { kind, strategy, answer, precedents, moves }) => {
+            terms.push(strategy);
+            StoredBasis::Impasse {
+                kind: *kind as u8,
+                resolved: answer.is_some(),
+                precedents: precedents
+                    .iter()
+                    .map(|cited| (cited.episode.0, cited.distance))
+                    .collect(),
+                moves: moves.iter().map(|made| store_move(made, terms)).collect(),
+            }
+        }
+        Basis::Unfinished => StoredBasis::Unfinished,
     };
+    let runs = outcome.failed.chunk_by(|a, b| a.0 + 1 == b.0);
     StoredOutcome {
-        answered: terms.optional(outcome.answer.as_ref()),
-        failed: outcome.failed,
+        answered,
+        failed: runs.map(|run| (run[0].0, run.len() as u32)).collect(),
         basis,
     }
+}
+
+fn store_move<'a>(made: &'a Move, terms: &mut Terms<'a>) -> StoredMove<'a> {
+    let (stored, term) = match made {
+        Move::Lost(strategy, failure) => (StoredMove::Lost(failure.as_deref()), Some(strategy)),
+        Move::Won(strategy) => (StoredMove::Won, Some(strategy)),
+        Move::Matched(count, criteria) => (StoredMove::Matched(*count), Some(criteria)),
+        Move::Failed(clause) => (StoredMove::Failed(clause.0), None),
+        Move::Reused(clause) => (StoredMove::Reused(clause.0), None),
+        Move::Constructed(clauses) => (StoredMove::Constructed(clauses), None),
+    };
+    terms.optional(term);
+    stored
 }
 
 /// Decodes the block that was committed at position `first`.
@@ -392,6 +308,7 @@ impl Loader<'_> {
                 episode: self.id(episode),
                 problem: self.terms.next()?,
                 answer: self.terms.next()?,
+                trial: self.terms.next()?,
             },
             StoredEntry::Removed => Entry::Removed,
         })
@@ -404,9 +321,9 @@ impl Loader<'_> {
             Snapshot { version: self.position(version), position, own },
             self.outcome(asked.outcome)?,
         );
-        let subtasks = asked.subtasks.into_iter().map(|(task, same, outcome)| {
+        let subtasks = asked.subtasks.into_iter().map(|(task, same, abandoned, outcome)| {
             let problem = self.terms.optional(!same)?.unwrap_or_else(|| problem.clone());
-            Some(Subtask { task: task.into(), problem, outcome: self.outcome(outcome)? })
+            Some(Subtask { task: task.into(), problem, outcome: self.outcome(outcome)?, abandoned })
         });
         Some(Asked { snapshot, strategy, outcome, subtasks: subtasks.collect::<Option<_>>()? })
     }
@@ -416,15 +333,37 @@ impl Loader<'_> {
         let basis = match outcome.basis {
             StoredBasis::Feedback(episode) => Basis::Feedback(self.id(episode)),
             StoredBasis::Method(clause) => Basis::Method(ClauseId(clause)),
-            StoredBasis::Impasse { resolved, precedents, failure } => Basis::Impasse(Resolution {
-                answer: answer.clone().filter(|_| resolved),
-                precedents: precedents
-                    .into_iter()
-                    .map(|(episode, distance)| Cited { episode: self.id(episode), distance })
-                    .collect(),
-                failure: failure.map(Box::from),
-            }),
+            StoredBasis::Learned(clause) => Basis::Learned(ClauseId(clause)),
+            StoredBasis::Bound(failure) => Basis::Bound(failure.map(Box::from)),
+            StoredBasis::Impasse { kind, resolved, precedents, moves } => {
+                Basis::Impasse(Resolution {
+                    kind: *ImpasseKind::ALL.get(usize::from(kind))?,
+                    strategy: self.terms.next()?,
+                    answer: answer.clone().filter(|_| resolved),
+                    precedents: precedents
+                        .into_iter()
+                        .map(|(episode, distance)| Cited { episode: self.id(episode), distance })
+                        .collect(),
+                    moves: moves.into_iter().map(|made| self.made(made)).collect::<Option<_>>()?,
+                })
+            }
+            StoredBasis::Unfinished => Basis::Unfinished,
         };
-        Some(Outcome { answer, failed: outcome.failed, basis })
+        let runs = outcome
+            .failed
+            .into_iter()
+            .flat_map(|(first, count)| first..first.saturating_add(count));
+        Some(Outcome { answer, failed: runs.map(ClauseId).collect(), basis })
+    }
+
+    fn made(&mut self, made: StoredMove) -> Option<Move> {
+        Some(match made {
+            StoredMove::Lost(failure) => Move::Lost(self.terms.next()?, failure.map(Box::from)),
+            StoredMove::Won => Move::Won(self.terms.next()?),
+            StoredMove::Matched(count) => Move::Matched(count, self.terms.next()?),
+            StoredMove::Failed(clause) => Move::Failed(ClauseId(clause)),
+            StoredMove::Reused(clause) => Move::Reused(ClauseId(clause)),
+            StoredMove::Constructed(clauses) => Move::Constructed(clauses.into()),
+        })
     }
 }

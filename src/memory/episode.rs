@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use super::Outcome;
 use crate::term::{Term, Text};
 use crate::theory::{ClauseId, Version};
 
@@ -29,6 +30,18 @@ impl EpisodeId {
 
     pub(crate) fn moved(self, position: impl FnOnce(u64) -> u64) -> EpisodeId {
         EpisodeId::new(position(self.position()), self.tag())
+    }
+
+    /// The id of an ask's subtask, by its place in the record.
+    pub(crate) fn part(self, index: usize) -> EpisodeId {
+        let tag = (u64::from(self.tag()) + index as u64 + 1) % (1 << Self::TAG_BITS);
+        EpisodeId::new(self.position(), tag as u32)
+    }
+
+    /// The place that this id would have among the subtasks of `whole`.
+    pub(crate) fn place_in(self, whole: EpisodeId) -> Option<usize> {
+        let index = self.tag().wrapping_sub(whole.tag()) % (1 << Self::TAG_BITS);
+        (index as usize).checked_sub(1).filter(|_| self.position() == whole.position())
     }
 
     pub(crate) fn tag(self) -> u32 {
@@ -85,6 +98,8 @@ pub enum Entry {
         episode: EpisodeId,
         problem: Term,
         answer: Term,
+        /// The episode's [`Trial`](super::Trial), given this answer.
+        trial: Term,
     },
     /// What is left of an entry that was removed.
     Removed,
@@ -99,6 +114,11 @@ impl Entry {
             }
             _ => None,
         }
+    }
+
+    /// Whether it holds an episode that is no precedent.
+    pub fn has_asks(&self) -> bool {
+        matches!(self, Entry::Episode(episode) if episode.truth.is_none() || !episode.subtasks().is_empty())
     }
 }
 
@@ -125,7 +145,7 @@ pub struct Asked {
     /// The strategy that the caller chose in place of the task's own.
     pub strategy: Option<Term>,
     pub outcome: Outcome,
-    /// The declared tasks that it called, in the order that they finished.
+    /// What it and its strategies called, in the order that they finished.
     pub subtasks: Vec<Subtask>,
 }
 
@@ -140,55 +160,19 @@ pub struct Snapshot {
     pub own: u64,
 }
 
+/// A declared task, a metatask or a method in Rust that an ask called. It is an episode of its own
+/// task, whose id is a [part](EpisodeId::part) of the ask's.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Subtask {
     pub task: Text,
     pub problem: Term,
     pub outcome: Outcome,
+    /// Only methods that then failed called it.
+    pub abandoned: bool,
 }
 
-#[derive(Clone, Debug, PartialEq)]
-pub struct Outcome {
-    pub answer: Option<Term>,
-    /// How many of the written methods failed, from the first on.
-    pub failed: u32,
-    pub basis: Basis,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum Basis {
-    /// This very problem was corrected, in that episode.
-    Feedback(EpisodeId),
-    Method(ClauseId),
-    /// No method worked. An answer that is not the resolution's is the task's fallback.
-    Impasse(Resolution),
-}
-
-/// A strategy's reply to an impasse.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Resolution {
-    pub answer: Option<Term>,
-    /// The precedents relied on, nearest first.
-    pub precedents: Vec<Cited>,
-    /// What stopped the inference method, if it did not run to its end.
-    pub failure: Option<Box<str>>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Cited {
-    pub episode: EpisodeId,
-    pub distance: f32,
-}
-
-impl Outcome {
-    /// The episodes that the answer rests on.
-    pub fn precedents(&self) -> Vec<EpisodeId> {
-        match &self.basis {
-            Basis::Feedback(episode) => vec![*episode],
-            Basis::Method(_) => Vec::new(),
-            Basis::Impasse(resolution) => {
-                resolution.precedents.iter().map(|cited| cited.episode).collect()
-            }
-        }
+impl Episode {
+    pub fn subtasks(&self) -> &[Subtask] {
+        self.asked.as_ref().map_or(&[], |asked| &asked.subtasks)
     }
 }

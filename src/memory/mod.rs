@@ -7,14 +7,19 @@
 mod batch;
 pub(crate) mod codec;
 mod episode;
+mod outcome;
 mod sqlite;
 mod store;
+mod terms;
+mod trial;
 
 pub(crate) use batch::{Batch, Block};
-pub(crate) use episode::{
-    Asked, Basis, Cited, Entry, Episode, Outcome, Resolution, Snapshot, StoredTheory, Subtask,
-};
+pub(crate) use episode::{Asked, Entry, Episode, Snapshot, StoredTheory, Subtask};
 pub use episode::{BadEpisodeId, EpisodeId};
+pub use outcome::ImpasseKind;
+pub(crate) use outcome::{Basis, Cited, Move, Outcome, Resolution};
 pub(crate) use sqlite::Sqlite;
 pub use store::StoreError;
-pub(crate) use store::{Change, Committed, Head, SegmentKey, Store, Write};
+pub(crate) use store::{Change, Committed, Head, SegmentKey, Series, Store, Write};
+pub(crate) use terms::Terms;
+pub(crate) use trial::{OWN_METHOD, Trial, VERDICTS};

@@ -14,7 +14,7 @@ use rusqlite::{
 
 use super::codec::{FORMAT, checksum};
 use super::store::Result;
-use super::{Block, Change, Committed, Head, SegmentKey, Store, StoreError, Write};
+use super::{Block, Change, Committed, Head, SegmentKey, Series, Store, StoreError, Write};
 use crate::term::Text;
 
 /// "mma1", which tells a memory from any other database.
@@ -33,13 +33,13 @@ const SCHEMA: &str = "
         position INTEGER NOT NULL DEFAULT 0, version INTEGER NOT NULL DEFAULT 0, removals INTEGER NOT NULL DEFAULT 0
     ) STRICT;
     CREATE TABLE log (
-        agent INTEGER NOT NULL, first INTEGER NOT NULL, last INTEGER NOT NULL, evidence TEXT,
+        agent INTEGER NOT NULL, first INTEGER NOT NULL, last INTEGER NOT NULL, evidence TEXT, asks INTEGER NOT NULL,
         checksum INTEGER NOT NULL, body BLOB NOT NULL, UNIQUE (agent, last)
     ) STRICT;
     CREATE INDEX evidence ON log (agent, evidence, last) WHERE evidence IS NOT NULL;
     CREATE TABLE segments (
-        agent INTEGER NOT NULL, task TEXT NOT NULL, layout INTEGER NOT NULL, after INTEGER NOT NULL, through INTEGER NOT NULL,
-        checksum INTEGER NOT NULL, body BLOB NOT NULL, UNIQUE (agent, task, layout, after, through)
+        agent INTEGER NOT NULL, task TEXT NOT NULL, asks INTEGER NOT NULL, layout INTEGER NOT NULL, after INTEGER NOT NULL,
+        through INTEGER NOT NULL, checksum INTEGER NOT NULL, body BLOB NOT NULL, UNIQUE (agent, task, asks, layout, after, through)
     ) STRICT;";
 
 #[derive(Clone)]
@@ -254,7 +254,7 @@ impl Store for Sqlite {
 
     async fn block(&self, agent: &str, position: u64) -> Result<Option<Block>> {
         let find = move |connection: &Connection, agent| {
-            let sql = "SELECT first, last, evidence, checksum, body FROM log WHERE agent = ? AND last >= ? ORDER BY last LIMIT 1";
+            let sql = "SELECT first, last, evidence, checksum, body, asks FROM log WHERE agent = ? AND last >= ? ORDER BY last LIMIT 1";
             let mut statement = connection.prepare_cached(sql)?;
             let found = statement
                 .query(params![agent, position as i64])?
@@ -266,21 +266,30 @@ impl Store for Sqlite {
         self.read(agent, find).await
     }
 
-    async fn evidence(
+    async fn blocks(
         &self,
         agent: &str,
-        task: &str,
+        series: &Series,
         after: u64,
         through: u64,
         entries: u64,
     ) -> Result<Vec<Block>> {
-        let task = Text::from(task);
+        let series = series.clone();
         let find = move |connection: &Connection, agent| {
-            let sql = "SELECT first, last, evidence, checksum, body FROM log INDEXED BY evidence
-                       WHERE agent = ? AND evidence = ? AND last > ? AND last <= ? ORDER BY last";
+            let sql = if series.asks {
+                "SELECT first, last, evidence, checksum, body, asks FROM log
+                 WHERE agent = ?1 AND asks AND last > ?3 AND last <= ?4 ORDER BY last"
+            } else {
+                "SELECT first, last, evidence, checksum, body, asks FROM log INDEXED BY evidence
+                 WHERE agent = ?1 AND evidence = ?2 AND last > ?3 AND last <= ?4 ORDER BY last"
+            };
             let mut statement = connection.prepare_cached(sql)?;
-            let mut rows =
-                statement.query(params![agent, task.as_str(), after as i64, through as i64])?;
+            let mut rows = statement.query(params![
+                agent,
+                series.task.as_str(),
+                after as i64,
+                through as i64
+            ])?;
             let (mut blocks, mut count) = (Vec::new(), 0);
             while let Some(row) = rows.next()?.filter(|_| count < entries) {
                 count += blocks.push_mut(block(row, agent)?).count;
@@ -290,18 +299,23 @@ impl Store for Sqlite {
         self.read(agent, find).await
     }
 
-    async fn segments(&self, agent: &str, task: &str) -> Result<Vec<SegmentKey>> {
-        let task = Text::from(task);
-        self.read(agent, move |connection, agent| segments(connection, agent, &task)).await
+    async fn segments(&self, agent: &str, series: &Series) -> Result<Vec<SegmentKey>> {
+        let series = series.clone();
+        self.read(agent, move |connection, agent| segments(connection, agent, &series)).await
     }
 
-    async fn segment(&self, agent: &str, task: &str, key: SegmentKey) -> Result<Option<Vec<u8>>> {
-        let task = Text::from(task);
+    async fn segment(
+        &self,
+        agent: &str,
+        series: &Series,
+        key: SegmentKey,
+    ) -> Result<Option<Vec<u8>>> {
+        let series = series.clone();
         let find = move |connection: &Connection, agent| {
-            let sql = "SELECT rowid, checksum FROM segments WHERE agent = ? AND task = ? AND layout = ? AND after = ? AND through = ?";
+            let sql = "SELECT rowid, checksum FROM segments WHERE agent = ? AND task = ? AND asks = ? AND layout = ? AND after = ? AND through = ?";
             let transaction = connection.unchecked_transaction()?;
             let found = transaction
-                .query_row(sql, segment_row(agent, &task, key), |row| <(i64, i64)>::try_from(row))
+                .query_row(sql, segment_row(agent, &series, key), |row| <(i64, i64)>::try_from(row))
                 .optional()?;
             let Some((row, sum)) = found else { return Ok(None) };
             // Reading through a handle spares a copy of some megabytes.
@@ -341,22 +355,25 @@ fn block(row: &Row, agent: i64) -> Attempt<Block> {
         first,
         count: last - first + 1,
         evidence: row.get::<_, Option<String>>(2)?.map(Text::from),
+        asks: row.get(5)?,
         body,
     })
 }
 
-fn segments(connection: &Connection, agent: i64, task: &str) -> Attempt<Vec<SegmentKey>> {
+fn segments(connection: &Connection, agent: i64, series: &Series) -> Attempt<Vec<SegmentKey>> {
     let mut statement = connection.prepare_cached(
-        "SELECT layout, after, through FROM segments WHERE agent = ? AND task = ? ORDER BY after",
+        "SELECT layout, after, through FROM segments WHERE agent = ? AND task = ? AND asks = ? ORDER BY after",
     )?;
     let key = |row: &Row| {
         Ok(SegmentKey { layout: number(row, 0)?, after: number(row, 1)?, through: number(row, 2)? })
     };
-    Ok(statement.query_map(params![agent, task], key)?.collect::<rusqlite::Result<_>>()?)
+    Ok(statement
+        .query_map(params![agent, series.task.as_str(), series.asks], key)?
+        .collect::<rusqlite::Result<_>>()?)
 }
 
-fn segment_row(agent: i64, task: &str, key: SegmentKey) -> (i64, &str, i64, i64, i64) {
-    (agent, task, key.layout as i64, key.after as i64, key.through as i64)
+fn segment_row(agent: i64, series: &Series, key: SegmentKey) -> (i64, &str, bool, i64, i64, i64) {
+    (agent, &series.task, series.asks, key.layout as i64, key.after as i64, key.through as i64)
 }
 
 fn apply(connection: &Connection, write: &Write) -> Attempt<Committed> {
@@ -381,9 +398,9 @@ fn apply(connection: &Connection, write: &Write) -> Attempt<Committed> {
         Change::Append { version: Some(_), .. } if now.version != write.seen.version => {
             return Ok(Committed::Stale);
         }
-        Change::Append { blocks, .. }
+        Change::Append { blocks, version }
             if now.removals != write.seen.removals
-                && blocks.iter().any(|block| block.evidence.is_some()) =>
+                && (version.is_some() || blocks.iter().any(|block| block.evidence.is_some())) =>
         {
             return Ok(Committed::Stale);
         }
@@ -392,13 +409,15 @@ fn apply(connection: &Connection, write: &Write) -> Attempt<Committed> {
             now.position += blocks.iter().map(|block| block.count).sum::<u64>();
             now.version = version.map_or(now.version, |position| position + shift);
         }
-        Change::Remove { task, blocks } => {
+        Change::Remove { tasks, blocks } => {
             let mut newer = connection
                 .prepare("SELECT 1 FROM log WHERE agent = ? AND evidence = ? AND last > ?")?;
-            if now.removals != write.seen.removals
-                || newer.exists(params![agent, task.as_str(), write.seen.position as i64])?
-            {
-                return Ok(Committed::Stale);
+            for task in tasks {
+                if now.removals != write.seen.removals
+                    || newer.exists(params![agent, task.as_str(), write.seen.position as i64])?
+                {
+                    return Ok(Committed::Stale);
+                }
             }
             for block in blocks {
                 connection.execute(
@@ -407,16 +426,18 @@ fn apply(connection: &Connection, write: &Write) -> Attempt<Committed> {
                 )?;
                 put(connection, agent, block, 0)?;
             }
-            connection.execute(
-                "DELETE FROM segments WHERE agent = ? AND task = ?",
-                params![agent, task.as_str()],
-            )?;
+            for task in tasks {
+                let sql = "DELETE FROM segments WHERE agent = ? AND task = ?";
+                connection.execute(sql, params![agent, task.as_str()])?;
+            }
             now.removals += 1;
         }
         Change::Segments { .. } if now.removals != write.seen.removals => {
             return Ok(Committed::Stale);
         }
-        Change::Segments { task, segments } => save_segments(connection, agent, task, segments)?,
+        Change::Segments { series, segments } => {
+            save_segments(connection, agent, series, segments)?
+        }
     }
     let mut update = connection
         .prepare_cached("UPDATE agents SET position = ?, version = ?, removals = ? WHERE id = ?")?;
@@ -427,7 +448,7 @@ fn apply(connection: &Connection, write: &Write) -> Attempt<Committed> {
 fn put(connection: &Connection, agent: i64, block: &Block, shift: u64) -> Attempt<()> {
     let (first, mut insert) = (
         block.first + shift,
-        connection.prepare_cached("INSERT INTO log VALUES (?, ?, ?, ?, ?, ?)")?,
+        connection.prepare_cached("INSERT INTO log VALUES (?, ?, ?, ?, ?, ?, ?)")?,
     );
     let sum = checksum(&block.body, agent, first);
     insert.execute(params![
@@ -435,6 +456,7 @@ fn put(connection: &Connection, agent: i64, block: &Block, shift: u64) -> Attemp
         first as i64,
         (first + block.count - 1) as i64,
         block.evidence.as_deref(),
+        block.asks,
         sum,
         block.body
     ])?;
@@ -444,21 +466,21 @@ fn put(connection: &Connection, agent: i64, block: &Block, shift: u64) -> Attemp
 fn save_segments(
     connection: &Connection,
     agent: i64,
-    task: &str,
+    series: &Series,
     wanted: &[(SegmentKey, Option<Vec<u8>>)],
 ) -> Attempt<()> {
-    for key in segments(connection, agent, task)? {
+    for key in segments(connection, agent, series)? {
         if !wanted.contains(&(key, None)) {
-            let sql = "DELETE FROM segments WHERE agent = ? AND task = ? AND layout = ? AND after = ? AND through = ?";
-            connection.execute(sql, segment_row(agent, task, key))?;
+            let sql = "DELETE FROM segments WHERE agent = ? AND task = ? AND asks = ? AND layout = ? AND after = ? AND through = ?";
+            connection.execute(sql, segment_row(agent, series, key))?;
         }
     }
     for (key, body) in wanted.iter().filter_map(|(key, body)| Some((*key, body.as_ref()?))) {
-        let ((_, _, layout, after, through), sum) =
-            (segment_row(agent, task, key), checksum(body, agent, key.through));
+        let ((_, task, asks, layout, after, through), sum) =
+            (segment_row(agent, series, key), checksum(body, agent, key.through));
         connection.execute(
-            "INSERT INTO segments VALUES (?, ?, ?, ?, ?, ?, ?)",
-            params![agent, task, layout, after, through, sum, body],
+            "INSERT INTO segments VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            params![agent, task, asks, layout, after, through, sum, body],
         )?;
     }
     Ok(())

@@ -16,12 +16,26 @@ pub struct Head {
     pub removals: u64,
 }
 
-/// Names a saved segment of a task's columns.
+/// The episodes of one task that are indexed together.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Series {
+    pub task: Text,
+    /// Those that were only asked, subtasks included, as against the precedents.
+    pub asks: bool,
+}
+
+impl Series {
+    pub fn precedents(task: &str) -> Series {
+        Series { task: task.into(), asks: false }
+    }
+}
+
+/// Names a saved segment of a series.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SegmentKey {
     /// How the fields were read. Segments of different layouts do not mix.
     pub layout: u64,
-    /// It holds the task's evidence after this position,
+    /// It holds the episodes after this position,
     pub after: u64,
     /// and up to this one.
     pub through: u64,
@@ -39,14 +53,14 @@ pub struct Write {
 #[derive(Debug)]
 pub enum Change {
     /// Adds blocks to the log, creating the agent if need be. `version` is the provisional position
-    /// of a version among them, which only commits on top of the one that the writer saw. Evidence
-    /// only commits if nothing was removed meanwhile, since feedback repeats its episode's problem.
+    /// of a version among them, which only commits on top of the one that the writer saw. Neither
+    /// it nor evidence commits if anything was removed meanwhile, since each can repeat an episode.
     Append { blocks: Vec<Block>, version: Option<u64> },
-    /// Overwrites blocks from which entries were taken out, and drops their task's segments. It
-    /// only commits if the task has had no evidence, and the agent no removal, since the writer looked.
-    Remove { task: Text, blocks: Vec<Block> },
-    /// Makes these the task's segments. One with no bytes is kept as it is stored.
-    Segments { task: Text, segments: Vec<(SegmentKey, Option<Vec<u8>>)> },
+    /// Overwrites blocks from which entries were taken out, and drops their tasks' segments. It
+    /// only commits if the tasks have had no evidence, and the agent no removal, since the writer looked.
+    Remove { tasks: Vec<Text>, blocks: Vec<Block> },
+    /// Makes these the segments of a series. One with no bytes is kept as it is stored.
+    Segments { series: Series, segments: Vec<(SegmentKey, Option<Vec<u8>>)> },
 }
 
 /// What became of a write.
@@ -97,18 +111,23 @@ pub trait Store: Send + Sync {
     /// The block that holds a position.
     async fn block(&self, agent: &str, position: u64) -> Result<Option<Block>>;
 
-    /// The first blocks, to about `entries` entries, with evidence for a task in `after + 1..=through`.
-    async fn evidence(
+    /// The first blocks, to about `entries` entries, that may add to a series in `after + 1..=through`.
+    async fn blocks(
         &self,
         agent: &str,
-        task: &str,
+        series: &Series,
         after: u64,
         through: u64,
         entries: u64,
     ) -> Result<Vec<Block>>;
 
-    async fn segments(&self, agent: &str, task: &str) -> Result<Vec<SegmentKey>>;
+    async fn segments(&self, agent: &str, series: &Series) -> Result<Vec<SegmentKey>>;
 
     /// A segment's bytes, unless it is gone or damaged. The log can make it again.
-    async fn segment(&self, agent: &str, task: &str, key: SegmentKey) -> Result<Option<Vec<u8>>>;
+    async fn segment(
+        &self,
+        agent: &str,
+        series: &Series,
+        key: SegmentKey,
+    ) -> Result<Option<Vec<u8>>>;
 }

@@ -76,11 +76,19 @@ impl Scale {
 /// Which of a column's symbols have each member, and how many members each symbol has.
 #[derive(Clone, Debug, Default)]
 pub struct Postings {
-    pub holders: HashMap<Term, Vec<u16>>,
+    holders: HashMap<Term, Vec<u16>>,
     pub sizes: Vec<u32>,
 }
 
 impl Postings {
+    /// How many of these members each symbol has.
+    pub fn shared(&self, members: &[Term]) -> Vec<u32> {
+        let mut shared = vec![0; self.sizes.len()];
+        let holders = members.iter().filter_map(|member| self.holders.get(member)).flatten();
+        holders.for_each(|code| shared[usize::from(*code)] += 1);
+        shared
+    }
+
     fn add(&mut self, symbol: &Term, words: bool) {
         let (code, members) = (self.sizes.len() as u16, members(symbol, words));
         self.sizes.push(members.len() as u32);
@@ -107,6 +115,17 @@ impl Values {
         match self {
             Values::Numbers { values, .. } => values.len(),
             Values::Symbols { values, .. } => values.len(),
+        }
+    }
+
+    pub fn get(&self, code: u16) -> Option<Value<'_>> {
+        match self {
+            Values::Numbers { values, .. } => {
+                values.get(usize::from(code)).copied().map(Value::Number)
+            }
+            Values::Symbols { values, .. } => values
+                .get_index(code.into())
+                .map(|symbol| Value::Symbol(std::borrow::Cow::Borrowed(symbol))),
         }
     }
 
@@ -170,13 +189,7 @@ impl Column {
     }
 
     pub fn value(&self, row: usize) -> Option<Value<'_>> {
-        let code = usize::from(*self.codes.get(row)?);
-        match &self.values {
-            Values::Numbers { values, .. } => values.get(code).copied().map(Value::Number),
-            Values::Symbols { values, .. } => values
-                .get_index(code)
-                .map(|symbol| Value::Symbol(std::borrow::Cow::Borrowed(symbol))),
-        }
+        self.values.get(*self.codes.get(row)?)
     }
 
     /// Makes the bytes of rows `from..rows`. From row 0, it fits the scale and the counts anew.

@@ -13,15 +13,19 @@ use crate::term::Term;
 /// A tail of this many rows is sealed, which bounds how much of the log a new process must read.
 const TAIL_ROWS: usize = 1024;
 
-/// A problem whose answer came from outside.
+/// A problem whose answer came from outside or, in an index of asks, from the agent.
 #[derive(Clone, Copy, Debug)]
 pub struct Precedent<'a> {
     pub episode: EpisodeId,
     /// The position of the entry that gave the answer.
     pub since: u64,
+    /// When that was, in seconds since 1970.
+    pub time: i64,
     pub origin: Origin,
     pub problem: &'a Term,
     pub answer: &'a Term,
+    /// Anything else that is to be kept. Few rows should differ in it.
+    pub note: &'a Term,
 }
 
 /// A precedent that a search found.
@@ -57,6 +61,34 @@ impl Index {
         std::iter::once(&self.tail).chain(self.sealed.iter().rev()).map(|segment| &**segment)
     }
 
+    /// The segments, oldest first, with the numbers that spots know them by.
+    pub(super) fn numbered(&self) -> impl DoubleEndedIterator<Item = (u32, &Segment)> {
+        (0..=self.sealed.len() as u32).map(|number| (number, self.segment(number)))
+    }
+
+    pub(super) fn segment(&self, number: u32) -> &Segment {
+        self.sealed.get(number as usize).unwrap_or(&self.tail)
+    }
+
+    /// The index as it was at a position. Only the segment that spans it is made again.
+    pub fn until(&self, position: u64) -> Index {
+        let known = self.sealed.partition_point(|segment| segment.newest <= position);
+        let spanning = self.sealed.get(known).unwrap_or(&self.tail);
+        if spanning.newest <= position {
+            return self.clone();
+        }
+        let mut tail = Segment::default();
+        tail.absorb(spanning, position);
+        tail.index();
+        Index { tail: tail.into(), ..Index::new(self.schema.clone(), self.sealed[..known].into()) }
+    }
+
+    /// These precedents with the asks of the same task, to be read and no longer added to.
+    pub fn with_asks(&self, asks: &Index) -> Index {
+        let asked = asks.sealed.iter().chain([&asks.tail]).filter(|segment| segment.len() > 0);
+        Index { sealed: asked.chain(&self.sealed).cloned().collect(), ..self.clone() }
+    }
+
     pub fn len(&self) -> usize {
         self.segments().map(Segment::len).sum()
     }
@@ -67,10 +99,10 @@ impl Index {
 
     /// Adds a precedent that is later than all others. [`Index::settle`] makes it searchable.
     pub fn push(&mut self, precedent: &Precedent) {
-        Arc::make_mut(&mut self.tail).push(precedent, &self.schema);
-        if self.tail.is_full() {
+        if self.tail.is_full() && precedent.since > self.tail.newest {
             self.seal();
         }
+        Arc::make_mut(&mut self.tail).push(precedent, &self.schema);
     }
 
     /// Adds an index of later precedents, such as another thread has built.
@@ -101,7 +133,7 @@ impl Index {
         while let Some(earlier) =
             self.sealed.pop_if(|earlier| earlier.len() <= tail.len() * 2 && tail.can_merge(earlier))
         {
-            tail.absorb(&earlier);
+            tail.absorb(&earlier, u64::MAX);
         }
         if tail.len() > 0 {
             self.sealed.push(tail.seal());
@@ -130,10 +162,9 @@ impl Index {
         })
     }
 
-    /// Whether a row was evidence at a position: it had come, and no feedback had replaced it.
-    pub(super) fn counts(&self, row: &Row, as_of: u64) -> bool {
-        row.since <= as_of
-            && self.heard(row.episode, as_of).is_none_or(|(since, _)| since == row.since)
+    /// Whether no feedback has replaced a row.
+    pub(super) fn counts(&self, row: &Row) -> bool {
+        self.heard(row.episode, u64::MAX).is_none_or(|(since, _)| since == row.since)
     }
 
     /// How often each case was taught or lived, by the identities of its problem and its answer.

@@ -8,10 +8,17 @@ use jiff::civil::{Date, DateTime};
 use jiff::tz::Offset;
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
+use crate::memory::OWN_METHOD;
 use crate::term::{Term, Text};
 
-/// The field that lists facts for a problem's solve. It has no kind, and recall ignores it.
+/// The field that lists facts for a problem's solve.
 pub const FACTS: &str = "$facts";
+
+/// Whether a field speaks to the solver. It then has no kind, and recall ignores it.
+#[inline]
+pub fn is_reserved(name: &str) -> bool {
+    name == FACTS || name == OWN_METHOD
+}
 
 /// How a field's values are read and compared.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]

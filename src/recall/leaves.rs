@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::kinds::{self, FACTS, Field, Kind};
+use super::kinds::{self, Field, Kind, is_reserved};
+use super::schema::Schema;
 use crate::term::{Term, Text};
 
 /// A field's value, as recall compares it.
@@ -20,15 +21,20 @@ pub fn join<'a>(path: &str, name: &'a str) -> Cow<'a, str> {
     if path.is_empty() { name.into() } else { format!("{path}.{name}").into() }
 }
 
+/// Whether a path is this field, or lies inside it.
+pub fn is_within(path: &str, field: &str) -> bool {
+    path.strip_prefix(field).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
+}
+
 /// Visits each value under `path` that is no list and no record. A list adds nothing to the path.
 pub fn each_leaf<'a>(path: &str, value: &'a Term, visit: &mut impl FnMut(&str, &'a Term)) {
     match value {
         Term::Null => {}
-        _ if path == FACTS => {}
         Term::List(items) => items.iter().for_each(|item| each_leaf(path, item, visit)),
-        Term::Record(record) => {
-            record.fields().for_each(|(name, inner)| each_leaf(&join(path, name), inner, visit))
-        }
+        Term::Record(record) => record
+            .fields()
+            .filter(|(name, _)| !is_reserved(name))
+            .for_each(|(name, inner)| each_leaf(&join(path, name), inner, visit)),
         _ => visit(path, value),
     }
 }
@@ -41,12 +47,22 @@ pub fn leaves<'a>(problem: &'a Term, mut visit: impl FnMut(usize, &str, &[&'a Te
     }) {
         let fields = record.names().iter().zip(record.values()).enumerate();
         return fields
-            .filter(|(_, (name, value))| !value.is_null() && *name != FACTS)
+            .filter(|(_, (name, value))| !value.is_null() && !is_reserved(name))
             .for_each(|(slot, (name, value))| visit(slot, name, &[value]));
     }
     let mut paths: BTreeMap<Text, Vec<&Term>> = BTreeMap::new();
     each_leaf("", problem, &mut |path, leaf| paths.entry(path.into()).or_default().push(leaf));
     paths.iter().enumerate().for_each(|(slot, (path, values))| visit(slot, path, values));
+}
+
+/// The value at each path of a conformed problem.
+pub fn values<'a>(problem: &'a Term, schema: &Schema) -> BTreeMap<Text, Value<'a>> {
+    let mut found = BTreeMap::new();
+    leaves(problem, |_, path, values| {
+        let value = Value::read(values, schema.fields.get(path).copied());
+        found.extend(value.map(|value| (path.into(), value)));
+    });
+    found
 }
 
 impl<'a> Value<'a> {

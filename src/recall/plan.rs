@@ -232,12 +232,8 @@ impl<'a> Test<'a> {
 
     fn members(symbol: &Term, column: &Column) -> Test<'a> {
         let (own, postings) = (members(symbol, column.is(Kind::Text)), column.postings());
-        let mut shared = vec![0; postings.sizes.len()];
-        own.iter()
-            .filter_map(|member| postings.holders.get(member))
-            .flatten()
-            .for_each(|code| shared[usize::from(*code)] += 1);
-        let differences: Vec<u64> = shared
+        let differences: Vec<u64> = postings
+            .shared(&own)
             .into_iter()
             .zip(&postings.sizes)
             .map(|(shared, size)| between_sets(own.len() as u32, *size, shared))

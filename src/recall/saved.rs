@@ -9,12 +9,12 @@ use super::column::{Column, NONE, Symbols, Values};
 use super::schema::Schema;
 use super::segment::{Origin, Row, SEGMENT_ROWS, Segment};
 use crate::memory::EpisodeId;
-use crate::memory::codec::{self, Terms};
+use crate::memory::{Terms, codec};
 
 /// A row is its episode, its problem, how long after the episode it became evidence (40 bits), its
 /// answer (16) and its origin (8).
 const ROW_BYTES: usize = 24;
-const ORIGINS: [Origin; 3] = [Origin::Taught, Origin::Lived, Origin::Feedback];
+const ORIGINS: [Origin; 4] = [Origin::Taught, Origin::Lived, Origin::Feedback, Origin::Asked];
 
 /// Arrays are little-endian bytes, which are copied where a list would be decoded item by item.
 #[derive(Serialize, Deserialize)]
@@ -22,8 +22,12 @@ struct Saved<'a> {
     #[serde(borrow)]
     rows: &'a Bytes,
     answers: usize,
+    notes: usize,
+    /// Each row's note, unless there is only one.
+    noted: Vec<u16>,
+    times: Vec<(u64, i64)>,
     columns: Vec<SavedColumn<'a>>,
-    /// The answers, and then the symbols of each column.
+    /// The answers, the notes, and then the symbols of each column.
     terms: Terms<'a>,
 }
 
@@ -50,7 +54,7 @@ impl Segment {
             );
         }
         let mut terms = Terms::default();
-        self.answers.iter().for_each(|answer| terms.push(answer));
+        self.answers.iter().chain(&self.notes).for_each(|term| terms.push(term));
         let mut arrays = Vec::new();
         for column in &self.columns {
             let codes: Vec<u8> = match column.values.len() {
@@ -78,6 +82,14 @@ impl Segment {
         codec::encode(&Saved {
             rows: Bytes::new(&rows),
             answers: self.answers.len(),
+            notes: self.notes.len(),
+            noted: self
+                .rows
+                .iter()
+                .take_while(|_| self.notes.len() > 1)
+                .map(|row| row.note)
+                .collect(),
+            times: self.times.clone(),
             columns: columns.collect(),
             terms,
         })
@@ -95,8 +107,9 @@ impl Segment {
             .filter(|rows| (1..=SEGMENT_ROWS).contains(&rows.len()))?;
         let mut segment = Segment::default();
         segment.answers = symbols(saved.answers)?;
+        (segment.notes, segment.times) = (symbols(saved.notes)?, saved.times);
         segment.rows.reserve_exact(rows.len());
-        for row in rows {
+        for (row, note) in rows.iter().zip(saved.noted.into_iter().chain(std::iter::repeat(0))) {
             let [episode, problem, rest] =
                 [0, 1, 2].map(|word| u64::from_le_bytes(row.as_chunks().0[word]));
             let (episode, answer) = (
@@ -108,6 +121,7 @@ impl Segment {
                 since: episode.position() + (rest >> 24),
                 problem,
                 answer,
+                note: Some(note).filter(|note| usize::from(*note) < saved.notes)?,
                 origin: *ORIGINS.get(rest as u8 as usize)?,
             });
         }

@@ -1,63 +1,53 @@
 //! Exact top-k search: filter each tile with the kernels, and score what survives.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BinaryHeap};
+use std::collections::BinaryHeap;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::column::Values;
-use super::distance::{Distance, Mean, ONE, between_numbers, between_sets, half_gap};
-use super::index::{Index, Neighbour};
+use super::distance::{Distance, Mean, half_gap};
+use super::index::Index;
 use super::kernel::{self, LANES, TILE_ROWS, Totals};
 use super::kinds::Kind;
-use super::leaves::{Value, leaves, members};
+use super::leaves::{Value, leaves};
 use super::plan::{Filter, Plan, Wanted};
 use super::segment::Segment;
+use super::spots::Spot;
+use crate::memory::EpisodeId;
 use crate::term::{Term, Text};
 
 /// This many queries share each tile while it is in the cache.
 const QUERIES_PER_PASS: usize = 64;
 
 impl Index {
-    /// The `k` precedents nearest to each problem, among those known at position `as_of`.
+    /// The `k` rows nearest to each problem, nearest first, with their distances.
     pub fn nearest(
         &self,
         problems: &[&Term],
         k: usize,
         distance: Distance,
-        as_of: u64,
-    ) -> Vec<Vec<Neighbour>> {
+    ) -> Vec<Vec<(Spot, f64)>> {
         if k == 0 || self.is_empty() {
             return vec![Vec::new(); problems.len()];
         }
-        let search = Search { index: self, k, distance, as_of };
+        let search = Search { index: self, k, distance };
         let size = problems.len().div_ceil(rayon::current_num_threads()).clamp(1, QUERIES_PER_PASS);
         problems.par_chunks(size).flat_map_iter(|problems| search.pass(problems)).collect()
     }
 
-    /// What each field adds to the [`Distance::Overlap`] of two problems, from 0 to 1.
-    pub fn differences(&self, a: &Term, b: &Term, as_of: u64) -> BTreeMap<Text, f64> {
-        let search = Search { index: self, k: 0, distance: Distance::Overlap, as_of };
-        let [a, b] = [a, b].map(|problem| search.query(problem, &mut HashMap::default()));
-        let mut differences: BTreeMap<Text, f64> =
-            a.iter().chain(&b).map(|wanted| (wanted.path.clone(), 1.0)).collect();
-        let others: HashMap<&Text, &Value> =
-            b.iter().map(|wanted| (&wanted.path, &wanted.value)).collect();
-        for Wanted { path, value, half_range } in &a {
-            let difference = match (value, others.get(path)) {
-                (Value::Number(a), Some(Value::Number(b))) => between_numbers(*a, *b, *half_range),
-                (Value::Symbol(a), Some(Value::Symbol(b))) => {
-                    let words =
-                        self.schema.fields.get(path).is_some_and(|field| field.kind == Kind::Text);
-                    let [a, b] = [a, b].map(|symbol| HashSet::from_iter(members(symbol, words)));
-                    between_sets(a.len() as u32, b.len() as u32, a.intersection(&b).count() as u32)
-                }
-                _ => ONE,
-            };
-            differences.insert(path.clone(), Mean::new(difference, 1).to_f64());
+    /// Half of the range of a field's numbers.
+    pub(super) fn half_range(&self, path: &str) -> f64 {
+        let (mut low, mut high) = (f64::INFINITY, f64::NEG_INFINITY);
+        for segment in self.segments() {
+            if let Some(column) = segment.column(path, true)
+                && let Values::Numbers { range, .. } = &segment.columns[column].values
+            {
+                (low, high) = (low.min(range.0), high.max(range.1));
+            }
         }
-        differences
+        half_gap(high, low).max(0.0)
     }
 }
 
@@ -66,30 +56,28 @@ struct Search<'a> {
     index: &'a Index,
     k: usize,
     distance: Distance,
-    as_of: u64,
 }
 
 /// A row among the best so far. The greatest is the worst.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
 struct Found {
     distance: Mean,
-    since: Reverse<u64>,
-    segment: usize,
-    row: usize,
+    age: Reverse<(u64, EpisodeId)>,
+    spot: Spot,
 }
 
 impl<'a> Search<'a> {
-    fn pass(self, problems: &[&Term]) -> Vec<Vec<Neighbour>> {
+    fn pass(self, problems: &[&Term]) -> Vec<Vec<(Spot, f64)>> {
         let mut ranges = HashMap::default();
         let queries: Vec<Vec<Wanted>> =
             problems.iter().map(|problem| self.query(problem, &mut ranges)).collect();
         let mut best: Vec<BinaryHeap<Found>> = queries.iter().map(|_| BinaryHeap::new()).collect();
-        let mut segments: Vec<&Segment> =
-            self.index.segments().filter(|segment| segment.len() > 0).collect();
+        let mut segments: Vec<(u32, &Segment)> =
+            self.index.numbered().rev().filter(|(_, segment)| segment.len() > 0).collect();
         // A large segment soon gives a tight limit, and a recent one wins ties against the rest.
-        segments.sort_by_key(|segment| segment.len() < TILE_ROWS * 4);
+        segments.sort_by_key(|(_, segment)| segment.len() < TILE_ROWS * 4);
         let mut scratch = (Totals::new(), Vec::new());
-        for (number, segment) in segments.iter().enumerate() {
+        for (number, segment) in segments {
             assert!(segment.is_indexed(), "an index is settled before it is searched");
             let plans: Vec<Plan> =
                 queries.iter().map(|query| Plan::new(query, segment, self.distance)).collect();
@@ -112,17 +100,9 @@ impl<'a> Search<'a> {
                 }
             }
         }
-        let neighbour = |found: Found| {
-            let (segment, row) =
-                (segments[found.segment], &segments[found.segment].rows[found.row]);
-            Neighbour {
-                episode: row.episode,
-                distance: found.distance.to_f64(),
-                answer: segment.answer(row).clone(),
-            }
-        };
+        let found = |found: Found| (found.spot, found.distance.to_f64());
         best.into_iter()
-            .map(|best| best.into_sorted_vec().into_iter().map(neighbour).collect())
+            .map(|best| best.into_sorted_vec().into_iter().map(found).collect())
             .collect()
     }
 
@@ -135,7 +115,7 @@ impl<'a> Search<'a> {
             if let Some(value) = Value::read(values, field).filter(|_| !ignored) {
                 let numeric = matches!(value, Value::Number(_));
                 let half_range = if numeric {
-                    *ranges.entry(path.into()).or_insert_with(|| self.half_range(path))
+                    *ranges.entry(path.into()).or_insert_with(|| self.index.half_range(path))
                 } else {
                     0.0
                 };
@@ -145,38 +125,13 @@ impl<'a> Search<'a> {
         query
     }
 
-    fn half_range(self, path: &str) -> f64 {
-        let (mut low, mut high) = (f64::INFINITY, f64::NEG_INFINITY);
-        let mut span = |value: f64| (low, high) = (low.min(value), high.max(value));
-        for segment in self.index.segments() {
-            let Some(column) = segment.column(path, true).map(|column| &segment.columns[column])
-            else {
-                continue;
-            };
-            let Values::Numbers { values, range, .. } = &column.values else { continue };
-            if segment.newest <= self.as_of {
-                [range.0, range.1].into_iter().for_each(&mut span);
-            } else {
-                let known = segment
-                    .rows
-                    .iter()
-                    .zip(&column.codes)
-                    .filter(|(row, _)| row.since <= self.as_of);
-                known
-                    .filter_map(|(_, code)| values.get(usize::from(*code)).copied())
-                    .for_each(&mut span);
-            }
-        }
-        half_gap(high, low).max(0.0)
-    }
-
     fn worst(self, best: &BinaryHeap<Found>) -> Option<(Mean, u64)> {
-        best.peek().filter(|_| best.len() >= self.k).map(|found| (found.distance, found.since.0))
+        best.peek().filter(|_| best.len() >= self.k).map(|found| (found.distance, found.age.0.0))
     }
 
     fn scan<'p>(
         self,
-        (number, segment, tile): (usize, &Segment, usize),
+        (number, segment, tile): (u32, &Segment, usize),
         plan: &'p Plan,
         filter: &mut Filter<'p>,
         best: &mut BinaryHeap<Found>,
@@ -208,9 +163,6 @@ impl<'a> Search<'a> {
                 let row = usize::from(row);
                 row < rows.len() && scored[row / LANES] >> (row % LANES) & 1 == 0
             });
-            if segment.newest > self.as_of {
-                survivors.retain(|&(_, row)| rows[usize::from(row)].since <= self.as_of);
-            }
             survivors.retain(|&(total, row)| {
                 worst.is_none()
                     || Some(total) <= beat
@@ -249,18 +201,16 @@ impl<'a> Search<'a> {
     fn offer(
         self,
         distance: Mean,
-        (number, segment, row): (usize, &Segment, usize),
+        (number, segment, row): (u32, &Segment, usize),
         best: &mut BinaryHeap<Found>,
     ) {
         let full = best.len() >= self.k;
         if full && best.peek().is_some_and(|worst| distance > worst.distance) {
             return;
         }
-        let found =
-            Found { distance, since: Reverse(segment.rows[row].since), segment: number, row };
-        if (!full || Some(&found) < best.peek())
-            && self.index.counts(&segment.rows[row], self.as_of)
-        {
+        let spot = Spot { segment: number, row: row as u16 };
+        let found = Found { distance, age: Reverse(segment.rows[row].age()), spot };
+        if (!full || Some(&found) < best.peek()) && self.index.counts(&segment.rows[row]) {
             if full {
                 best.pop();
             }

@@ -1,6 +1,7 @@
 //! A run of a task's precedents, as columns. It grows until it is sealed, and never changes after.
 
-use std::sync::Arc;
+use std::borrow::Cow;
+use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 
@@ -16,13 +17,19 @@ use crate::term::{Term, Text};
 /// The most rows in a segment, so that rows and codes fit in 16 bits beside [`NONE`].
 pub const SEGMENT_ROWS: usize = NONE as usize;
 
-/// Where a precedent's answer came from.
+/// The most rows that one entry of the log may add. They share a segment, which is saved as the
+/// rows up to a position.
+pub const MOST_AT_ONE_POSITION: usize = 1000;
+
+/// Where a row's answer came from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {
     Taught,
     /// Heard by `run`, after the agent had answered.
     Lived,
     Feedback,
+    /// The agent itself, so the row is no precedent.
+    Asked,
 }
 
 /// What a segment knows of a precedent, apart from its fields.
@@ -33,16 +40,28 @@ pub struct Row {
     pub since: u64,
     /// The identity of its problem.
     pub problem: u64,
-    /// An index in the segment's answers.
+    /// Indexes in the segment's answers and notes.
     pub answer: u16,
+    pub note: u16,
     pub origin: Origin,
+}
+
+impl Row {
+    pub fn age(&self) -> (u64, EpisodeId) {
+        (self.since, self.episode)
+    }
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct Segment {
     pub(super) rows: Vec<Row>,
     pub(super) answers: Symbols,
+    pub(super) notes: Symbols,
+    /// The time of the rows from each position on, in order.
+    pub(super) times: Vec<(u64, i64)>,
     pub(super) columns: Vec<Column>,
+    /// For a sealed segment, its rows oldest first.
+    by_age: Option<OnceLock<Vec<u16>>>,
     /// The greatest `since` of its rows.
     pub(super) newest: u64,
     /// The rows that feedback made, by episode and by problem. The latest stands for a problem.
@@ -72,7 +91,7 @@ impl Segment {
 
     /// Columns are dense, so rows that keep bringing new fields must be cut into short segments.
     fn fits(rows: usize, columns: usize, filled: usize) -> bool {
-        rows < SEGMENT_ROWS && rows * columns <= 64 * filled + (1 << 16)
+        rows + MOST_AT_ONE_POSITION <= SEGMENT_ROWS && rows * columns <= 64 * filled + (1 << 16)
     }
 
     pub(super) fn is_full(&self) -> bool {
@@ -114,15 +133,13 @@ impl Segment {
         });
         let respelled =
             schema.answer_field().and_then(|field| field.respell_answer(precedent.answer).ok()?);
-        let answer = self.answer_code(respelled.as_ref().unwrap_or(precedent.answer));
-        let Precedent { episode, since, origin, .. } = *precedent;
-        self.push_row(Row { episode, since, problem: identity(precedent.problem), answer, origin });
-    }
-
-    fn answer_code(&mut self, answer: &Term) -> u16 {
-        self.answers
-            .get_index_of(answer)
-            .unwrap_or_else(|| self.answers.insert_full(answer.clone()).0) as u16
+        let answer = code(&mut self.answers, respelled.as_ref().unwrap_or(precedent.answer));
+        let Precedent { episode, since, time, origin, problem, note, .. } = *precedent;
+        if self.times.last().is_none_or(|(_, last)| *last != time) {
+            self.times.push((since, time));
+        }
+        let note = code(&mut self.notes, note);
+        self.push_row(Row { episode, since, problem: identity(problem), answer, note, origin });
     }
 
     fn column_for(&mut self, path: &str, field: Option<Field>, numeric: bool) -> usize {
@@ -181,6 +198,8 @@ impl Segment {
         let order: Vec<u16> = order.into_iter().map(|(_, row)| row).collect();
         let mut sealed = Segment {
             answers: self.answers,
+            notes: self.notes,
+            times: self.times,
             rows: Vec::with_capacity(order.len()),
             ..Segment::default()
         };
@@ -193,7 +212,7 @@ impl Segment {
     }
 
     pub(super) fn finish(mut self) -> Arc<Segment> {
-        self.indexed = self.len();
+        (self.indexed, self.by_age) = (self.len(), Some(OnceLock::new()));
         self.columns.iter_mut().for_each(|column| column.seal(self.indexed));
         Arc::new(self)
     }
@@ -222,23 +241,55 @@ impl Segment {
         keys
     }
 
-    /// Adds all the rows of another segment.
-    pub(super) fn absorb(&mut self, other: &Segment) {
+    /// Adds the rows that another segment had up to a position.
+    pub(super) fn absorb(&mut self, other: &Segment, position: u64) {
         let start = self.len();
+        let taken: Vec<usize> =
+            (0..other.len()).filter(|row| other.rows[*row].since <= position).collect();
         for column in &other.columns {
-            let own = self.column_for(&column.path, column.field, column.is_numeric());
-            (0..other.len())
-                .filter_map(|row| Some((row, column.value(row)?)))
-                .for_each(|(row, value)| self.columns[own].push(start + row, &value));
+            let mut own = None;
+            for (row, value) in
+                (start..).zip(&taken).filter_map(|(row, from)| Some((row, column.value(*from)?)))
+            {
+                let own = *own.get_or_insert_with(|| {
+                    self.column_for(&column.path, column.field, column.is_numeric())
+                });
+                self.columns[own].push(row, &value);
+                self.filled += 1;
+            }
         }
-        self.filled += other.filled;
-        for row in &other.rows {
-            let answer = self.answer_code(other.answer(row));
-            self.push_row(Row { answer, ..*row });
+        for row in taken.into_iter().map(|row| &other.rows[row]) {
+            let answer = code(&mut self.answers, other.answer(row));
+            let note = code(&mut self.notes, &other.notes[usize::from(row.note)]);
+            self.push_row(Row { answer, note, ..*row });
         }
+        self.times.extend(other.times.iter().filter(|(since, _)| *since <= position));
+        self.times.sort_unstable();
     }
 
     pub(super) fn answer(&self, row: &Row) -> &Term {
         &self.answers[usize::from(row.answer)]
     }
+
+    pub(super) fn time(&self, row: &Row) -> i64 {
+        let later = self.times.partition_point(|(since, _)| *since <= row.since);
+        self.times[..later].last().map_or(0, |(_, time)| *time)
+    }
+
+    pub(super) fn by_age(&self) -> Cow<'_, [u16]> {
+        let sorted = || {
+            let mut order: Vec<u16> = (0..self.len() as u16).collect();
+            order.sort_unstable_by_key(|row| self.rows[usize::from(*row)].age());
+            order
+        };
+        self.by_age.as_ref().map_or_else(|| sorted().into(), |kept| kept.get_or_init(sorted).into())
+    }
+}
+
+#[inline]
+fn code(symbols: &mut Symbols, term: &Term) -> u16 {
+    if symbols.first() == Some(term) {
+        return 0;
+    }
+    symbols.get_index_of(term).unwrap_or_else(|| symbols.insert_full(term.clone()).0) as u16
 }

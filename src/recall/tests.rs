@@ -6,7 +6,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 
 use super::kernel::{self, ABSENT, Bounds, Charge, Cost, LANES, Lanes, Totals};
-use super::{Distance, Field, Index, Kind, Origin, Precedent, Schema, Segment};
+use super::{Distance, Field, Index, Kind, Measure, Origin, Precedent, Schema, Segment};
 use crate::memory::EpisodeId;
 use crate::term::{Record, Term};
 
@@ -165,6 +165,8 @@ fn search_finds_what_a_scalar_scan_finds_in_any_layout_and_at_any_position() {
                 episode,
                 since,
                 origin,
+                time: 0,
+                note: &Term::Null,
                 problem: &problem,
                 answer: &Term::Int(number as i64),
             });
@@ -187,6 +189,7 @@ fn search_finds_what_a_scalar_scan_finds_in_any_layout_and_at_any_position() {
         for (index, known) in
             [(&index, log.len()), (&index, rng.usize(1..=log.len())), (&reloaded, sealed)]
         {
+            let index = index.until(known as u64);
             let latest: BTreeMap<EpisodeId, usize> =
                 log[..known].iter().map(|(episode, _)| *episode).zip(0..).collect();
             let range = |name| {
@@ -204,8 +207,14 @@ fn search_finds_what_a_scalar_scan_finds_in_any_layout_and_at_any_position() {
                     &problems.iter().collect::<Vec<_>>(),
                     k,
                     distance,
-                    known as u64,
                 )) {
+                    if distance == Distance::Overlap {
+                        let scanned =
+                            Measure::default().nearest(&index, problem, &index.spots(), k);
+                        assert_eq!(scanned, found, "seed {seed}: the plain scan differs");
+                    }
+                    let found: Vec<_> =
+                        found.into_iter().map(|near| index.neighbour(near)).collect();
                     let to = |number: usize| {
                         scalar(
                             problem.as_record().unwrap(),
@@ -254,6 +263,8 @@ fn rows_that_keep_bringing_new_fields_do_not_make_a_square_of_columns() {
             episode: EpisodeId::new(since, 0),
             since,
             origin: Origin::Taught,
+            time: 0,
+            note: &Term::Null,
             problem: &problem(since),
             answer: &Term::Null,
         });
@@ -264,7 +275,7 @@ fn rows_that_keep_bringing_new_fields_do_not_make_a_square_of_columns() {
             < 5000 * 400
     );
     assert_eq!(
-        index.nearest(&[&problem(1234)], 1, Distance::Overlap, u64::MAX)[0][0].episode.position(),
+        index.episode(index.nearest(&[&problem(1234)], 1, Distance::Overlap)[0][0].0).position(),
         1234
     );
 }

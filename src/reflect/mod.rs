@@ -1,56 +1,52 @@
-//! The task loop, and the primitives that strategies are written over.
+//! The task loop, the self-model, and the primitives that theories and strategies are written over.
 //!
-//! All of it is synchronous. Where a task needs an actor, the loop stops with an [`Impasse`] and
-//! goes on with the reply, so the same loop serves asking, queries and explanations.
+//! All of it is synchronous. Where an [`Attempt`] needs an actor or the store, it stops and goes on
+//! with the reply, so one loop serves asks, queries, strategies, learning and explanations.
 
+mod attempt;
+mod calls;
+mod frame;
+mod impasse;
 mod inference_theory;
 mod journal;
 mod knowledge;
+mod metatask;
 mod primitives;
-mod strategy;
-mod task;
+mod record;
+mod revision;
+mod scope;
+mod world;
 
-use std::sync::Arc;
-
-use foldhash::HashMap;
-
+pub(crate) use attempt::{Attempt, Progress};
+pub(crate) use frame::Machines;
+pub(crate) use impasse::{Conclusion, Impasse};
 pub(crate) use inference_theory::shipped_strategies;
-pub(crate) use knowledge::{Knowledge, signature};
-pub(crate) use strategy::resolve;
-pub(crate) use task::{Attempt, Machines, Progress};
+pub(crate) use knowledge::Knowledge;
+pub use primitives::{Failure, Primitive};
+pub(crate) use primitives::{Pool, Search};
+pub(crate) use revision::Revision;
+pub(crate) use world::{Bound, Schemas, Tracer, World};
 
-use crate::recall::Index;
-use crate::solve::Budget;
-use crate::term::{Term, Text};
+use crate::memory::Series;
+use crate::solve::Fault;
 
-/// A task for which no method gave an answer.
-#[derive(Clone, Debug)]
-pub(crate) struct Impasse {
-    pub task: Text,
-    pub problem: Term,
+/// Why a step of the loop did not finish.
+enum Halt {
+    Fault(Fault),
+    /// It can be taken again once the world has been given these episodes,
+    Needs(Series),
+    /// or once this search has been made.
+    Search(Search),
 }
 
-/// Is told what a strategy did at an impasse, as lines of text.
-pub(crate) type Tracer = Arc<dyn Fn(&str) + Send + Sync>;
-
-/// All that a solve can see.
-#[derive(Clone)]
-pub(crate) struct World {
-    pub knowledge: Arc<Knowledge>,
-    /// The precedents of each task that the solve can reach.
-    pub precedents: HashMap<Text, Index>,
-    pub budget: Budget,
-    /// A task whose strategy the caller has chosen, and that strategy.
-    pub chosen: Option<(Text, Term)>,
-    pub tracer: Option<Tracer>,
+impl From<Fault> for Halt {
+    fn from(fault: Fault) -> Halt {
+        Halt::Fault(fault)
+    }
 }
 
-impl World {
-    /// The strategy that meets a task's impasses.
-    pub fn strategy(&self, task: &str) -> Term {
-        let chosen =
-            self.chosen.as_ref().filter(|(own, _)| own == task).map(|(_, strategy)| strategy);
-        let declared = || self.knowledge.declared.get(task)?.strategy.as_ref();
-        chosen.or_else(declared).cloned().unwrap_or_else(|| "default".into())
+impl From<Series> for Halt {
+    fn from(series: Series) -> Halt {
+        Halt::Needs(series)
     }
 }

@@ -283,6 +283,7 @@ fn expected(heap: &mut Heap, [kind, found, ..]: Args) -> Result<bool> {
         "count" => "an integer from 0 up",
         "list" => "a list",
         "compound" => "a compound",
+        "reuse" => "`method` or `value`",
         _ => "one of count, sum(X), max(X), min(X), bag(X) and set(X)",
     };
     Err(heap.mismatch(expected, found))

@@ -94,6 +94,10 @@ pub enum Trap {
     /// `call/N`.
     Call(u8),
     Request(u32),
+    Primitive {
+        number: u16,
+        arity: u8,
+    },
     Undefined(u32),
     Enter,
     Condition,
@@ -130,9 +134,11 @@ pub struct Table {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Origin {
     Library,
+    /// Added to the library by the machine's owner.
+    Host,
     /// Has clauses in a theory, is dynamic, or is a request.
     Theory,
-    /// Made for a control construct.
+    /// Made for a control construct or a hidden clause.
     Auxiliary,
     Undefined,
 }
@@ -175,7 +181,6 @@ pub struct Program {
     pub(super) clauses: Vec<Arc<Clause>>,
     /// The code of each of `clauses`, with that of its auxiliary procedures.
     pub(super) extents: Vec<std::ops::Range<Address>>,
-    pub(super) instrument: Instrument,
 }
 
 impl Program {
@@ -197,12 +202,15 @@ impl Program {
         self.defined(name, arity).is_some()
     }
 
-    /// The written methods of a task: the clauses of `task/2`, in order.
-    pub fn methods(&self, task: &str) -> impl Iterator<Item = &Arc<Clause>> {
-        self.defined(task, 2)
-            .into_iter()
-            .flat_map(|procedure| &procedure.clauses)
-            .filter_map(|start| self.clause_at(*start))
+    /// Whether a call of this predicate reaches anything, be it in a theory or in the library.
+    pub fn knows(&self, predicate: &Predicate) -> bool {
+        let procedure = self.procedure(&predicate.name, predicate.arity);
+        procedure.is_some_and(|found| self.procedures[found as usize].origin != Origin::Undefined)
+    }
+
+    /// The clauses that it was compiled from, with the hidden ones last.
+    pub fn clauses(&self) -> &[Arc<Clause>] {
+        &self.clauses
     }
 
     /// The names of the predicates that can be asked as tasks.
@@ -261,7 +269,7 @@ impl Program {
                 .min_by_key(|other| other.arity.abs_diff(predicate.arity))
         };
         // A slip is likelier in a theory's own names, unless the library has one a letter away.
-        let any = closest(&[Origin::Theory, Origin::Library]);
+        let any = closest(&[Origin::Theory, Origin::Library, Origin::Host]);
         let sure =
             any.clone().filter(|other| strsim::osa_distance(&other.name, &predicate.name) <= 1);
         let nearest = sure.or_else(|| closest(&[Origin::Theory])).or(any);

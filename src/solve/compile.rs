@@ -13,41 +13,63 @@ use super::{Fault, Result, SolveError, builtins, library};
 use crate::term::Term;
 use crate::theory::{Clause, Expander, Predicate};
 
+/// What a program is compiled from.
+#[derive(Default)]
+pub struct Source {
+    pub clauses: Vec<Arc<Clause>>,
+    /// Clauses that no call reaches. They can still be run as methods.
+    pub hidden: Vec<Arc<Clause>>,
+    /// These fail when they have no clauses.
+    pub dynamic: Vec<Predicate>,
+    /// A call to one of these stops the machine, and the reply is unified with its last argument.
+    pub requests: Vec<Predicate>,
+}
+
+/// What the machine's owner adds to the library. A theory's own definitions hide these too.
+#[derive(Default)]
+pub struct Host {
+    /// They stop the machine as requests do, and are known by their place in this list.
+    pub primitives: Vec<Predicate>,
+    pub clauses: Vec<Arc<Clause>>,
+}
+
 impl Program {
-    /// Compiles `clauses`. A `dynamic` predicate fails when it has none. A call to one of
-    /// `requests` stops the machine, and the reply is unified with the call's last argument.
     pub fn compile(
-        clauses: Vec<Arc<Clause>>,
-        dynamic: &[Predicate],
-        requests: &[Predicate],
+        source: Source,
+        host: &Host,
         instrument: Instrument,
     ) -> std::result::Result<Program, SolveError> {
-        let program = Program {
-            code: PREAMBLE.into(),
-            chains: CHAINS.into(),
-            instrument,
-            ..Program::default()
-        };
+        let Source { mut clauses, hidden, dynamic, requests } = source;
+        let program =
+            Program { code: PREAMBLE.into(), chains: CHAINS.into(), ..Program::default() };
         let mut compiler = Compiler { program, keys: Vec::new() };
         compiler.library();
+        compiler.host(host);
 
         for clause in &clauses {
             compiler
                 .declare(&clause.predicate())
                 .map_err(|fault| SolveError::new(fault, Some(clause)))?;
         }
-        for predicate in dynamic {
+        for predicate in &dynamic {
             compiler.declare(predicate).map_err(|fault| SolveError::new(fault, None))?;
         }
-        for predicate in requests {
+        for predicate in &requests {
             let procedure =
                 compiler.declare(predicate).map_err(|fault| SolveError::new(fault, None))?;
             compiler.stub(procedure, &[Instr::Trap(Trap::Request(procedure))]);
         }
+        let visible = clauses.len();
+        clauses.extend(hidden);
         for (index, clause) in clauses.iter().enumerate() {
+            let procedure = if index < visible {
+                compiler.own(clause)
+            } else {
+                compiler.add(Cell::functor(Cell::NIL, clause.predicate().arity), Origin::Auxiliary)
+            };
             let start = compiler.program.here();
             compiler
-                .clause(clause, index, instrument)
+                .clause(procedure, clause, index, instrument)
                 .map_err(|fault| SolveError::new(fault, Some(clause)))?;
             compiler.program.extents.push(start..compiler.program.here());
         }
@@ -81,27 +103,47 @@ impl Compiler {
             let procedure = self.find_or_add(name, arity, Origin::Library);
             self.stub(procedure, &[Instr::Trap(trap)]);
         }
-        for clause in library::clauses() {
-            let predicate = clause.predicate();
-            self.find_or_add(&predicate.name, predicate.arity, Origin::Library);
-        }
-        for clause in library::clauses() {
-            self.clause(clause, 0, Instrument::Plain).expect("the library compiles");
-        }
+        self.shipped(library::clauses(), Origin::Library);
         self.program.interpreter = self.find_or_add("$call", 2, Origin::Library);
     }
 
-    /// Makes a predicate the theories' own. The library goes on calling the one that this hides.
+    fn host(&mut self, host: &Host) {
+        for (number, predicate) in (0..).zip(&host.primitives) {
+            let procedure = self.take_over(predicate, Origin::Host);
+            let arity = predicate.arity as u8;
+            self.stub(procedure, &[Instr::Trap(Trap::Primitive { number, arity })]);
+        }
+        self.shipped(&host.clauses, Origin::Host);
+    }
+
+    fn shipped(&mut self, clauses: &[Arc<Clause>], origin: Origin) {
+        let procedures: Vec<u32> =
+            clauses.iter().map(|clause| self.take_over(&clause.predicate(), origin)).collect();
+        for (procedure, clause) in procedures.into_iter().zip(clauses) {
+            self.clause(procedure, clause, 0, Instrument::Plain).expect("the library compiles");
+        }
+    }
+
+    /// Makes a predicate the theories' own.
     fn declare(&mut self, predicate: &Predicate) -> Result<u32> {
         library::check_definable(predicate)?;
-        let procedure = self.find_or_add(&predicate.name, predicate.arity, Origin::Theory);
-        let Procedure { functor, origin: Origin::Library, .. } =
-            self.program.procedures[procedure as usize]
-        else {
-            return Ok(procedure);
-        };
+        Ok(self.take_over(predicate, Origin::Theory))
+    }
+
+    /// What was compiled before goes on calling the predicate that this hides.
+    fn take_over(&mut self, predicate: &Predicate, origin: Origin) -> u32 {
+        let procedure = self.find_or_add(&predicate.name, predicate.arity, origin);
+        let Procedure { functor, origin: found, .. } = self.program.procedures[procedure as usize];
+        if found == origin {
+            return procedure;
+        }
         self.program.visible.remove(&functor);
-        self.declare(predicate)
+        self.find_or_add(&predicate.name, predicate.arity, origin)
+    }
+
+    fn own(&mut self, clause: &Clause) -> u32 {
+        let (name, args) = clause.head.as_goal().expect("the reader checks heads");
+        self.find_or_add(name, args.len(), Origin::Theory)
     }
 
     fn find_or_add(&mut self, name: &str, arity: usize, origin: Origin) -> u32 {
@@ -133,10 +175,21 @@ impl Compiler {
         (procedure.entry, procedure.on_list) = (start, start);
     }
 
-    fn clause(&mut self, clause: &Clause, index: usize, instrument: Instrument) -> Result<()> {
-        let (name, args) = clause.head.as_goal().expect("the reader checks heads");
-        let (rule, mut expander) = control::prepare(clause, index, instrument);
-        let mut pending = vec![(self.find_or_add(name, args.len(), Origin::Theory), rule)];
+    fn clause(
+        &mut self,
+        procedure: u32,
+        clause: &Clause,
+        index: usize,
+        instrument: Instrument,
+    ) -> Result<()> {
+        let (mut rule, mut expander) = control::prepare(clause, index, instrument);
+        // A last call would leave no trace of this clause for a fault in the host's to name.
+        if self.program.procedures[procedure as usize].origin != Origin::Host
+            && rule.body.last().is_some_and(|goal| self.is_hosts(goal))
+        {
+            rule.body.push(Term::apply("nonvar", [true.into()]));
+        }
+        let mut pending = vec![(procedure, rule)];
         while let Some((procedure, rule)) = pending.pop() {
             let goals = self.goals(&rule, &mut expander, &mut pending)?;
             let start = self.program.here();
@@ -145,6 +198,13 @@ impl Compiler {
             emit::clause(&mut self.program, &rule.args, &goals, expander.variables)?;
         }
         Ok(())
+    }
+
+    fn is_hosts(&self, goal: &Term) -> bool {
+        let procedure =
+            goal.as_goal().and_then(|(name, args)| self.program.procedure(name, args.len()));
+        procedure
+            .is_some_and(|found| self.program.procedures[found as usize].origin == Origin::Host)
     }
 
     /// Resolves a rule's goals, and stacks the clauses of its auxiliaries with the first on top.

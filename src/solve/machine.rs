@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use super::cell::{Cell, Tag};
-use super::code::{self, Address, FAIL, MAX_ARITY, Origin, Program, Trap};
+use super::code::{self, Address, FAIL, MAX_ARITY, Program, Trap};
 use super::heap::Heap;
-use super::overlay::{Laid, Overlay};
+use super::overlay::{FIRST_OVERLAID, Laid, Overlay};
 use super::trace::{Derivation, Tracer};
 use super::{Budget, Fault, Result, SolveError};
 use crate::term::{Term, Text};
@@ -25,6 +25,8 @@ pub enum Stop {
     Paused,
     /// A request was called with these arguments, less the last. It needs [`Machine::reply`].
     Request(Text, Vec<Term>),
+    /// The same for one of the host's primitives, by its number.
+    Primitive(usize, Vec<Term>),
 }
 
 /// What to restore on backtracking, and what to try then.
@@ -69,8 +71,10 @@ pub struct Machine {
     check_at: i64,
     pause_at: i64,
     results: Vec<Cell>,
-    /// The procedure whose clauses are tried as methods, and how many have been.
-    methods: (u32, usize),
+    /// The numbers of the clauses that are tried as methods, and how many have been.
+    methods: (Arc<[u32]>, usize),
+    /// Predicates that are requests where the program does not define them.
+    bound: Option<Arc<[Predicate]>>,
     /// The argument that the reply to a request is unified with.
     awaited: Cell,
 }
@@ -96,7 +100,8 @@ impl Machine {
             check_at: 0,
             pause_at: 0,
             results: Vec::new(),
-            methods: (0, 0),
+            methods: Default::default(),
+            bound: None,
             awaited: Cell::NIL,
         })
     }
@@ -107,7 +112,7 @@ impl Machine {
         self.tracer.reset();
         self.saved.clear();
         self.results.clear();
-        self.methods = (0, 0);
+        (self.methods.1, self.bound) = (0, None);
         self.choices.clear();
         self.choices.push(Choice { next: code::EXHAUSTED_CHAIN, ..Choice::default() });
         (self.frame, self.top, self.level, self.continuation, self.caller) =
@@ -129,10 +134,10 @@ impl Machine {
         self.next = code::CALL;
     }
 
-    /// Starts on the written methods of a task, with the answer as result 0.
-    pub fn start_task(
+    /// Starts on some methods, given by their places in [`Program::clauses`]. The answer is result 0.
+    pub fn start_methods(
         &mut self,
-        task: &str,
+        methods: &Arc<[u32]>,
         problem: &Term,
         budget: Budget,
         overlay: Option<&Arc<Overlay>>,
@@ -141,12 +146,10 @@ impl Machine {
         self.x[0] = self.heap.import(problem, &mut Vec::new());
         self.x[1] = self.heap.variable();
         self.results.push(self.x[1]);
-        let program = &self.heap.program;
-        let procedure = program
-            .procedure(task, 2)
-            .filter(|found| program.procedures[*found as usize].origin == Origin::Theory);
-        self.methods = (procedure.unwrap_or(0), 0);
-        self.next = if procedure.is_some() { code::NEXT_METHOD } else { FAIL };
+        if !Arc::ptr_eq(&self.methods.0, methods) {
+            self.methods.0 = methods.clone();
+        }
+        self.next = code::NEXT_METHOD;
     }
 
     /// Runs until there is something to report, or until about `steps` more have been taken.
@@ -195,10 +198,7 @@ impl Machine {
 
     /// The method that was tried last.
     pub fn method(&self) -> Option<&Arc<Clause>> {
-        let program = &self.heap.program;
-        program.clause_at(
-            program.procedures[self.methods.0 as usize].clauses[self.methods.1.checked_sub(1)?],
-        )
+        Some(&self.heap.program.clauses[self.methods.0[self.methods.1.checked_sub(1)?] as usize])
     }
 
     /// What is left of the budget.
@@ -216,6 +216,24 @@ impl Machine {
         (self.heap.steps_left, self.heap.budget.steps) =
             (other.heap.steps_left, other.heap.budget.steps);
         self.check_at = self.heap.steps_left - CHECK_EVERY;
+    }
+
+    /// Leaves it at most `steps`, and returns how many were taken away. [`Machine::refund`] gives them back.
+    pub fn withhold(&mut self, steps: u64) -> u64 {
+        let withheld = self.budget_left().steps.saturating_sub(steps);
+        self.heap.steps_left -= withheld as i64;
+        self.check_at = self.heap.steps_left - CHECK_EVERY;
+        withheld
+    }
+
+    pub fn refund(&mut self, steps: u64) {
+        self.heap.steps_left += steps as i64;
+        self.check_at = self.heap.steps_left - CHECK_EVERY;
+    }
+
+    /// Makes requests of these predicates, for this solve, unless the program defines them.
+    pub fn bind(&mut self, predicates: &Arc<[Predicate]>) {
+        self.bound = Some(predicates.clone());
     }
 
     /// Whether it was made for this program.
@@ -299,20 +317,19 @@ impl Machine {
             Trap::Request(procedure) => {
                 let Predicate { name, arity } =
                     program.predicate(&program.procedures[procedure as usize]);
-                self.awaited = self.x[arity - 1];
-                let args = (0..arity - 1)
-                    .map(|reg| self.heap.export(self.x[reg]))
-                    .collect::<Result<_>>()?;
-                return Ok(Some(Stop::Request(name, args)));
+                return Ok(Some(Stop::Request(name, self.arguments(arity)?)));
+            }
+            Trap::Primitive { number, arity } => {
+                return Ok(Some(Stop::Primitive(number.into(), self.arguments(arity.into())?)));
             }
             Trap::Undefined(procedure) => {
-                return Err(self.undefined(program.procedures[procedure as usize].functor));
+                return self.undefined(program.procedures[procedure as usize].functor).map(Some);
             }
             Trap::NextMethod => {
-                let methods = &program.procedures[self.methods.0 as usize].clauses;
-                let method = methods.get(self.methods.1).copied();
+                let method = self.methods.0.get(self.methods.1);
+                let method = method.map(|clause| program.extents[*clause as usize].start);
                 self.methods.1 += usize::from(method.is_some());
-                if self.methods.1 < methods.len() {
+                if self.methods.1 < self.methods.0.len() {
                     self.push_choice(2, code::METHOD_CHAIN);
                 }
                 method.unwrap_or(FAIL)
@@ -323,12 +340,14 @@ impl Machine {
                     self.next -= 1;
                     return Ok(Some(Stop::Paused));
                 }
-                self.meta_call(usize::from(arity), program)?
+                match self.meta_call(usize::from(arity), program)? {
+                    Ok(address) => address,
+                    Err(functor) => return self.undefined(functor).map(Some),
+                }
             }
             Trap::Enter => {
                 let index = self.heap.deref(first).index();
-                let overlaid =
-                    || self.laid.as_ref()?.clause(index.checked_sub(program.clauses.len())?);
+                let overlaid = || self.laid.as_ref()?.clause(index.checked_sub(FIRST_OVERLAID)?);
                 let clause = program.clauses.get(index).or_else(overlaid).cloned();
                 let entry = clause.map(|clause| self.tracer.enter(clause, second, &self.heap));
                 if entry.is_some_and(|entry| self.heap.unify(third, Cell::count(entry))) {
@@ -353,8 +372,13 @@ impl Machine {
         Ok(None)
     }
 
-    /// `call/N`: spreads the goal's arguments over the registers, and finds where to go.
-    fn meta_call(&mut self, arity: usize, program: &Program) -> Result<Address> {
+    /// `call/N`: spreads the goal's arguments over the registers, and finds where to go, or else
+    /// the functor that is not defined.
+    fn meta_call(
+        &mut self,
+        arity: usize,
+        program: &Program,
+    ) -> Result<std::result::Result<Address, Cell>> {
         let goal = self.heap.deref(self.x[0]);
         let name = match goal.tag() {
             Tag::Atom => goal,
@@ -364,7 +388,7 @@ impl Machine {
         let own = self.heap.args(goal);
         let functor = Cell::functor(name, own.len() + arity - 1);
         if functor.arity() > MAX_ARITY {
-            return Err(self.undefined(functor));
+            return Ok(Err(functor));
         }
         self.x.copy_within(1..arity, own.len());
         self.x[..own.len()].copy_from_slice(&self.heap.cells[own]);
@@ -372,18 +396,21 @@ impl Machine {
         self.level = self.choices.len();
         let compiled =
             program.visible.get(&functor).map(|procedure| &program.procedures[*procedure as usize]);
-        match self.enter_overlay(functor, compiled, program) {
-            Some(address) => Ok(address),
-            None => {
-                compiled.map(|procedure| procedure.entry).ok_or_else(|| self.undefined(functor))
-            }
-        }
+        let overlaid = self.enter_overlay(functor, compiled, program);
+        Ok(overlaid.or(compiled.map(|procedure| procedure.entry)).ok_or(functor))
     }
 
-    fn undefined(&self, functor: Cell) -> Box<Fault> {
-        self.heap
-            .program
-            .unknown(Predicate::new(self.heap.text(functor.name()), functor.arity()))
-            .into()
+    /// A request's arguments but the last, which then awaits the reply.
+    fn arguments(&mut self, arity: usize) -> Result<Vec<Term>> {
+        self.awaited = self.x[arity - 1];
+        (0..arity - 1).map(|reg| self.heap.export(self.x[reg])).collect()
+    }
+
+    fn undefined(&mut self, functor: Cell) -> Result<Stop> {
+        let predicate = Predicate::new(self.heap.text(functor.name()), functor.arity());
+        if self.bound.as_ref().is_some_and(|bound| bound.contains(&predicate)) {
+            return Ok(Stop::Request(predicate.name, self.arguments(predicate.arity)?));
+        }
+        Err(self.heap.program.unknown(predicate).into())
     }
 }

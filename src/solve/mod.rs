@@ -29,6 +29,7 @@ mod transfer;
 use std::fmt;
 
 pub(crate) use code::{Instrument, Program};
+pub(crate) use compile::{Host, Source};
 pub(crate) use machine::{Machine, Stop};
 pub(crate) use overlay::Overlay;
 pub(crate) use trace::{DEEPEST_STEP, Derivation, Step};
@@ -95,6 +96,13 @@ pub enum Fault {
 }
 
 impl Fault {
+    pub(crate) fn mismatch(expected: &'static str, found: &crate::term::Term) -> Fault {
+        match found {
+            crate::term::Term::Var(_) => Fault::Unbound(expected),
+            _ => Fault::Type { expected, found: format!("{:.200}", found.to_string()) },
+        }
+    }
+
     /// Whether the solve ran out of steps or of memory.
     pub fn is_spent_budget(&self) -> bool {
         matches!(self, Fault::Steps(_) | Fault::Memory(_))
@@ -108,10 +116,15 @@ pub struct SolveError {
     pub fault: Box<Fault>,
     /// The clause's predicate and place, unless it happened in a query's own goal.
     pub clause: Option<Box<(Predicate, Place)>>,
+    /// The strategy that was at work, if any.
+    pub strategy: Option<Box<str>>,
 }
 
 impl fmt::Display for SolveError {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if let Some(strategy) = &self.strategy {
+            write!(f, "in strategy {strategy}: ")?;
+        }
         if let Some((predicate, place)) = self.clause.as_deref() {
             write!(f, "{place}: in {predicate}: ")?;
         }
@@ -127,7 +140,14 @@ impl SolveError {
         SolveError {
             fault: fault.into(),
             clause: clause.map(|clause| Box::new((clause.predicate(), clause.place.clone()))),
+            strategy: None,
         }
+    }
+
+    /// A fault in a directive about a predicate.
+    pub(crate) fn declaring(message: String, predicate: Predicate, place: &Place) -> SolveError {
+        let clause = Some((predicate, place.clone()).into());
+        SolveError { clause, ..SolveError::new(Fault::Invalid(message), None) }
     }
 }
 

@@ -7,12 +7,15 @@ use std::sync::Arc;
 use foldhash::HashMap;
 
 use super::cell::{Cell, Tag};
-use super::code::{Address, FAIL, OVERLAY_CHAIN, Origin, Procedure, Program};
+use super::code::{Address, FAIL, Instrument, OVERLAY_CHAIN, Origin, Procedure, Program};
 use super::heap::Heap;
 use super::machine::Machine;
 use super::{SolveError, control, library};
 use crate::term::Term;
 use crate::theory::{Clause, Expander, Predicate};
+
+/// Tracing numbers overlaid clauses from here, past those of any program.
+pub const FIRST_OVERLAID: usize = 1 << 32;
 
 /// Clauses that hold during one solve.
 #[derive(Debug, Default)]
@@ -33,13 +36,12 @@ struct Group {
 }
 
 impl Overlay {
-    pub fn new(clauses: &[Arc<Clause>], program: &Program) -> Result<Overlay, SolveError> {
+    pub fn new(clauses: &[Arc<Clause>], instrument: Instrument) -> Result<Overlay, SolveError> {
         let mut overlay = Overlay { clauses: clauses.to_vec(), ..Overlay::default() };
         for (index, clause) in clauses.iter().enumerate() {
             library::check_definable(&clause.predicate())
                 .map_err(|fault| SolveError::new(fault, Some(clause)))?;
-            let (rule, _) =
-                control::prepare(clause, program.clauses.len() + index, program.instrument);
+            let (rule, _) = control::prepare(clause, FIRST_OVERLAID + index, instrument);
             let lists = &mut overlay.lists;
             let mut new_list = || {
                 lists.push(Vec::new());
@@ -60,6 +62,10 @@ impl Overlay {
             overlay.rules.push((rule.args, Expander::conjunction(&rule.body)));
         }
         Ok(overlay)
+    }
+
+    pub fn clauses(&self) -> &[Arc<Clause>] {
+        &self.clauses
     }
 }
 
@@ -97,7 +103,7 @@ impl Machine {
         let laid = self.laid.as_ref()?;
         let group = &laid.overlay.predicates[laid.predicates.get(&functor)?];
         let after = compiled
-            .filter(|procedure| procedure.origin != Origin::Undefined)
+            .filter(|procedure| !matches!(procedure.origin, Origin::Undefined | Origin::Host))
             .map_or(FAIL, |procedure| procedure.entry);
         let arity = functor.arity();
         let first = group.by_first.as_ref().map(|by_first| (by_first, self.heap.deref(self.x[0])));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 
 use super::reference::{Reference, paired, renumbered};
-use super::{Budget, Instrument, Machine, Overlay, Program, Stop};
+use super::{Budget, Host, Instrument, Machine, Overlay, Program, Source, Stop};
 use crate::term::Term;
 use crate::theory::{Clause, Predicate, Theory};
 
@@ -95,9 +95,9 @@ fn solutions(
     turn: u64,
 ) -> Vec<Term> {
     let dynamic: Vec<Predicate> = clauses.iter().map(|clause| clause.predicate()).collect();
-    let program =
-        Arc::new(Program::compile(clauses[laid..].to_vec(), &dynamic, &[], instrument).unwrap());
-    let overlay = Arc::new(Overlay::new(&clauses[..laid], &program).unwrap());
+    let source = Source { clauses: clauses[laid..].to_vec(), dynamic, ..Source::default() };
+    let program = Arc::new(Program::compile(source, &Host::default(), instrument).unwrap());
+    let overlay = Arc::new(Overlay::new(&clauses[..laid], instrument).unwrap());
     let (mut machine, mut found) = (Machine::new(program), Vec::new());
     let whole = goal.names.len();
     let bind = Term::apply("=", [Term::Var(whole as u32), goal.body[0].clone()]);
@@ -197,8 +197,8 @@ fn mangled_theories_end_in_a_message_and_never_in_a_panic() {
             refused += 1;
             continue;
         };
-        let Ok(program) = Program::compile(theory.clauses().to_vec(), &[], &[], Instrument::Traced)
-        else {
+        let source = Source { clauses: theory.clauses().to_vec(), ..Source::default() };
+        let Ok(program) = Program::compile(source, &Host::default(), Instrument::Traced) else {
             continue;
         };
         let mut machine = Machine::new(program.into());

@@ -4,6 +4,7 @@
 //! makes a term from outside input bounds that depth by [`MAX_NESTING`], so code may recurse on it.
 
 mod json;
+mod object;
 mod record;
 
 use std::hash::{Hash, Hasher};
@@ -124,6 +125,16 @@ impl Term {
         if let Term::Record(record) = self { Some(record) } else { None }
     }
 
+    /// The value of a field, if this is a record that has it.
+    pub fn get(&self, name: &str) -> Option<&Term> {
+        self.as_record()?.get(name)
+    }
+
+    /// The items of a list, or else this one term.
+    pub fn items(&self) -> &[Term] {
+        if let Term::List(items) = self { items } else { std::slice::from_ref(self) }
+    }
+
     /// Whether two answers say the same, as `2` and `2.0` do, or a rule's `true` and a table's `TRUE`.
     pub fn agrees_with(&self, other: &Term) -> bool {
         match (self, other) {
@@ -179,6 +190,27 @@ impl Term {
             Term::Record(_) => {}
             other => other.children().iter().for_each(|child| child.each_var(visit)),
         }
+    }
+
+    /// The term with another in place of each variable.
+    pub(crate) fn substituted(&self, value: &impl Fn(u32) -> Term) -> Term {
+        match self {
+            Term::Var(var) => value(*var),
+            other => other.map(|child| child.substituted(value)),
+        }
+    }
+
+    /// Whether it prints as text that reads back the same, which a record and null do not.
+    pub(crate) fn is_writable(&self) -> bool {
+        !matches!(self, Term::Record(_) | Term::Null)
+            && self.children().iter().all(Term::is_writable)
+    }
+
+    /// Whether it can be an answer: it has no variable, and its numbers are finite.
+    pub(crate) fn is_storable(&self) -> bool {
+        !matches!(self, Term::Var(_))
+            && self.as_f64().is_none_or(f64::is_finite)
+            && self.children().iter().all(Term::is_storable)
     }
 
     /// Whether the term holds no variable.
@@ -303,6 +335,12 @@ impl PartialEq<&str> for Term {
 impl From<&str> for Term {
     fn from(text: &str) -> Term {
         Term::Text(text.into())
+    }
+}
+
+impl From<&Text> for Term {
+    fn from(text: &Text) -> Term {
+        Term::Text(text.clone())
     }
 }
 

@@ -1,10 +1,22 @@
-//! Directives: what a theory declares about its tasks and predicates.
+//! Directives: what a theory declares about its tasks, its methods and the objects that it serves.
 
 use std::fmt;
 
 use super::operators::Operators;
-use super::{Place, Predicate, Theory, suggest};
+use super::{Likeness, Place, Predicate, Theory, suggest};
 use crate::term::{Term, Text};
+
+const DIRECTIVES: [(&str, &str); 9] = [
+    ("task", "task(name, [Option, ...])"),
+    ("strategy", "strategy"),
+    ("class", "class(field = value)"),
+    ("extends", "extends(theory)"),
+    ("spare", "spare(method)"),
+    ("prefer", "prefer(method, other)"),
+    ("similarity", "similarity(task, field, [Option, ...])"),
+    ("dynamic", "dynamic name/arity"),
+    ("op", "op(Priority, Form, Name)"),
+];
 
 /// What `:- task(Name, Options).` declares.
 #[derive(Clone, Debug)]
@@ -13,19 +25,66 @@ pub struct Task {
     pub name: Text,
     /// The strategy that meets its impasses, where that is not `default`.
     pub strategy: Option<Term>,
+    /// The strategy that orders its methods, where they are not tried as written.
+    pub choose: Option<Term>,
+    /// The steps that its methods may take between them.
+    pub budget: Option<u64>,
     /// The answer when the strategy has none.
     pub fallback: Option<Term>,
     /// Where it is declared.
     pub place: Place,
 }
 
+/// `:- prefer(Better, Worse).`, about two named methods.
+#[derive(Clone, Debug)]
+pub struct Preference {
+    pub better: Text,
+    pub worse: Text,
+    pub place: Place,
+}
+
+/// What kind of theory it is, which decides the namespace of its clauses.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Role {
+    #[default]
+    Plain,
+    Strategy,
+    /// It serves the objects that have this value in this field.
+    Class(Text, Term),
+    /// A strategy made it, for a task. A lazy one goes on to meet that task's impasses.
+    Learned {
+        task: Text,
+        strategy: Term,
+        lazy: bool,
+    },
+}
+
+impl Task {
+    pub fn new(name: Text, place: Place) -> Task {
+        Task { name, strategy: None, choose: None, budget: None, fallback: None, place }
+    }
+}
+
 impl fmt::Display for Task {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let options = [("strategy", &self.strategy), ("fallback", &self.fallback)];
+        let budget = self.budget.map(|steps| Term::Int(steps as i64));
+        let options = [
+            ("strategy", &self.strategy),
+            ("choose", &self.choose),
+            ("budget", &budget),
+            ("fallback", &self.fallback),
+        ];
         let options = options
             .into_iter()
             .filter_map(|(name, value)| Some(Term::apply(name, [value.clone()?])));
         write!(f, ":- {}.", Term::apply("task", [Term::Text(self.name.clone()), options.collect()]))
+    }
+}
+
+impl fmt::Display for Preference {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let names = [&self.better, &self.worse].map(|name| Term::Text(name.clone()));
+        write!(f, ":- {}.", Term::apply("prefer", names))
     }
 }
 
@@ -41,16 +100,31 @@ pub fn obey(
             theory.tasks.push(task(name, options, place)?)
         }
         ("task", [Term::Text(name)]) => theory.tasks.push(task(name, &[], place)?),
-        ("task", _) => return Err("a task is declared as `:- task(name, [Option, ...]).`".into()),
-        ("strategy", []) => theory.strategy = true,
+        ("strategy", []) => take_role(theory, Role::Strategy)?,
+        ("class", [test])
+            if let Some(("=", [Term::Text(field), value])) = test.as_goal()
+                && value.is_ground() =>
+        {
+            take_role(theory, Role::Class(field.clone(), value.clone()))?
+        }
+        ("learned", [Term::Text(task), strategy, Term::Text(when)]) if strategy.is_ground() => {
+            let (task, strategy) = (task.clone(), strategy.clone());
+            take_role(theory, Role::Learned { task, strategy, lazy: when == "lazy" })?
+        }
+        ("extends", [Term::Text(parent)]) => theory.extends.push((parent.clone(), place)),
+        ("spare", [Term::Text(method)]) => theory.spare.push((method.clone(), place)),
+        ("prefer", [Term::Text(better), Term::Text(worse)]) => theory
+            .preferences
+            .push(Preference { better: better.clone(), worse: worse.clone(), place }),
+        ("similarity", [Term::Text(task), field @ (Term::Text(_) | Term::Var(_)), options]) => {
+            theory.likenesses.push(Likeness::read(task, field, options, place)?)
+        }
         ("dynamic", list @ [_, ..]) => {
             list.iter().try_for_each(|each| predicates(each, &mut theory.dynamic))?
         }
         ("op", [Term::Int(priority @ 1..=1200), Term::Text(form), names]) => {
-            let names =
-                if let Term::List(names) = names { names } else { std::slice::from_ref(names) };
             let mut define = |name| name != "," && operators.define(*priority as u16, form, name);
-            if !names.iter().all(|name| name.as_str().is_some_and(&mut define)) {
+            if !names.items().iter().all(|name| name.as_str().is_some_and(&mut define)) {
                 return Err(
                     "only prefix and infix operators can be declared, and `,` cannot be changed"
                         .into(),
@@ -60,27 +134,43 @@ pub fn obey(
         // Other Prolog systems need these, and here they change nothing.
         ("discontiguous" | "multifile" | "style_check" | "module", _) => {}
         ("use_module", [module, ..]) if matches!(module.as_goal(), Some(("library", _))) => {}
+        (name, _) if let Some((_, form)) = DIRECTIVES.iter().find(|(known, _)| *known == name) => {
+            return Err(format!("this directive is written `:- {form}.`"));
+        }
         (name, _) => {
-            let hint = suggest(name, ["task", "strategy", "dynamic", "discontiguous"]);
+            let names = DIRECTIVES.map(|(name, _)| name);
             return Err(format!(
-                "a theory cannot run this; its directives are `task`, `strategy`, `dynamic` and `op`{hint}"
+                "a theory cannot run this; its directives are {}{}",
+                names.join(", "),
+                suggest(name, names)
             ));
         }
     }
     Ok(())
 }
 
+fn take_role(theory: &mut Theory, role: Role) -> Result<(), String> {
+    if theory.role != Role::Plain && theory.role != role {
+        return Err("a theory is one strategy file or serves one class; split this file".into());
+    }
+    theory.role = role;
+    Ok(())
+}
+
 fn task(name: &Text, options: &[Term], place: Place) -> Result<Task, String> {
-    let mut task = Task { name: name.clone(), strategy: None, fallback: None, place };
+    let mut task = Task::new(name.clone(), place);
     for option in options {
         match option.as_goal().unwrap_or_default() {
             _ if !option.is_ground() => return Err("a task's options cannot hold variables".into()),
             ("strategy", [name]) => task.strategy = Some(name.clone()),
+            ("choose", [name]) => task.choose = Some(name.clone()),
+            ("budget", [Term::Int(steps @ 1..)]) => task.budget = Some(*steps as u64),
             ("fallback", [answer]) => task.fallback = Some(answer.clone()),
             (other, _) => {
-                let hint = suggest(other, ["strategy", "fallback"]);
+                let known = ["strategy", "choose", "budget", "fallback"];
+                let hint = suggest(other, known.into_iter().filter(|name| *name != other));
                 return Err(format!(
-                    "`{option}` is not an option of a task, which takes `strategy(Name)` and `fallback(Answer)`{hint}"
+                    "`{option}` is not an option of a task, which takes `strategy(Name)`, `choose(Name)`, `budget(Steps)` and `fallback(Answer)`{hint}"
                 ));
             }
         }

@@ -6,6 +6,7 @@
 mod directive;
 mod expand;
 mod lexer;
+mod likeness;
 mod operators;
 mod parser;
 mod print;
@@ -20,9 +21,10 @@ use annotate_snippets::{AnnotationKind, Level, Renderer, Snippet};
 use unicode_normalization::UnicodeNormalization;
 
 use crate::term::{MAX_NESTING, Term, Text};
-pub(crate) use directive::Task;
+pub(crate) use directive::{Preference, Role, Task};
 pub(crate) use expand::{DOT, Expander, FIELD, each_goal, read as field_read};
 pub(crate) use lexer::read_number;
+pub(crate) use likeness::{Comparison, Likeness};
 use parser::{Parser, Sentence};
 pub(crate) use print::Printer;
 pub(crate) use reads::{Use, fields_read};
@@ -80,6 +82,8 @@ impl fmt::Display for Place {
 pub struct Clause {
     /// Its id, which is 0 until an agent has loaded it.
     pub id: ClauseId,
+    /// The name of a method that was written `name: Head`.
+    pub name: Option<Text>,
     /// What it concludes: a text or a compound.
     pub head: Term,
     /// Its conditions, in order.
@@ -102,6 +106,11 @@ impl Clause {
         Predicate::of(&self.head).expect("the reader checks heads")
     }
 
+    /// The clause as `Head :- Body`.
+    pub(crate) fn to_term(&self) -> Term {
+        Term::apply(":-", [self.head.clone(), Expander::conjunction(&self.body)])
+    }
+
     /// The named variables that occur only once, which are usually typing errors.
     pub(crate) fn singletons(&self) -> impl Iterator<Item = &Text> {
         let mut counts = vec![0_u32; self.names.len()];
@@ -117,14 +126,19 @@ impl Clause {
 }
 
 /// A named set of clauses and declarations.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub struct Theory {
     file: Text,
     source: String,
     pub(crate) clauses: Vec<Arc<Clause>>,
     pub(crate) tasks: Vec<Task>,
     pub(crate) dynamic: Vec<Predicate>,
-    strategy: bool,
+    pub(crate) role: Role,
+    /// The theories that it extends, and the methods that are only tried when they are named.
+    pub(crate) extends: Vec<(Text, Place)>,
+    pub(crate) spare: Vec<(Text, Place)>,
+    pub(crate) preferences: Vec<Preference>,
+    pub(crate) likenesses: Vec<Likeness>,
 }
 
 impl Theory {
@@ -136,14 +150,7 @@ impl Theory {
     pub fn read(file: &str, source: &str, nesting: usize) -> Result<Theory, SyntaxError> {
         let source: String = if source.is_ascii() { source.into() } else { source.nfc().collect() };
         let base = file.rsplit(['/', '\\']).next().unwrap_or(file);
-        let mut theory = Theory {
-            file: base.into(),
-            source: String::new(),
-            clauses: vec![],
-            tasks: vec![],
-            dynamic: vec![],
-            strategy: false,
-        };
+        let mut theory = Theory { file: base.into(), ..Theory::default() };
         let mut parser = Parser::new(file, &source, nesting.min(MAX_NESTING));
         while let Some((sentence, span)) = parser.sentence(base)? {
             match sentence {
@@ -174,7 +181,7 @@ impl Theory {
 
     /// Whether it is marked `:- strategy.`, and so resolves impasses in a namespace of its own.
     pub fn is_strategy(&self) -> bool {
-        self.strategy
+        self.role == Role::Strategy
     }
 
     /// The clauses, in order.

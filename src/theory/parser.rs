@@ -73,15 +73,19 @@ impl<'a> Parser<'a> {
         let sentence = if self.eat_symbol(":-")? {
             Sentence::Directive(self.term(1199)?.term, place)
         } else {
-            let head = self.term(1199)?.term;
+            let (name, head) = named(self.term(1199)?.term);
             if !callable(&head) {
                 return Err(self.error(
                     start..self.previous,
                     "a clause must start with a name, such as `price(P, 10)`",
                 ));
             }
+            if name.is_some() && head.children().len() != 2 {
+                let message = "only a method, such as `flat: price(P, 10)`, can have a name";
+                return Err(self.error(start..self.previous, message));
+            }
             let body = if self.eat_symbol(":-")? { self.body()? } else { Vec::new() };
-            Sentence::Clause(self.clause(head, body, place))
+            Sentence::Clause(Clause { name, ..self.clause(head, body, place) })
         };
         if self.token != Token::End {
             return Err(self.unexpected("an operator, `,` or the `.` that ends the clause"));
@@ -106,7 +110,14 @@ impl<'a> Parser<'a> {
     }
 
     fn clause(&mut self, head: Term, body: Vec<Term>, place: Place) -> Clause {
-        Clause { id: ClauseId(0), head, body, names: std::mem::take(&mut self.names), place }
+        Clause {
+            id: ClauseId(0),
+            name: None,
+            head,
+            body,
+            names: std::mem::take(&mut self.names),
+            place,
+        }
     }
 
     /// Reads the conditions as a list, so that their number does not count as nesting.
@@ -412,4 +423,12 @@ impl<'a> Parser<'a> {
 
 fn callable(term: &Term) -> bool {
     term.as_goal().is_some_and(|(name, args)| name != CONS && (name, args.len()) != (DOT, 2))
+}
+
+/// Parts `name: Head`.
+fn named(head: Term) -> (Option<Text>, Term) {
+    match head.as_goal() {
+        Some((":", [Term::Text(name), head])) => (Some(name.clone()), head.clone()),
+        _ => (None, head),
+    }
 }

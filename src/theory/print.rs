@@ -1,4 +1,4 @@
-//! Prints terms and clauses so that they read back the same. Only records have no written form.
+//! Prints terms and clauses so that they read back the same. A record reads back as a curly term.
 
 use std::fmt::{self, Write};
 
@@ -143,10 +143,18 @@ impl fmt::Display for Term {
     }
 }
 
+impl Clause {
+    /// The head as it is written, after the clause's name if it has one.
+    pub(crate) fn heading(&self) -> String {
+        let name = self.name.as_ref().map(|name| format!("{}: ", Term::from(name)));
+        name.unwrap_or_default() + &Printer::new(&self.names).show(&self.head)
+    }
+}
+
 impl fmt::Display for Clause {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let printer = Printer::new(&self.names);
-        let head = printer.show(&self.head);
+        let head = self.heading();
         let body: Vec<String> = self.body.iter().map(|goal| printer.show(goal)).collect();
         if body.is_empty() {
             write!(f, "{head}.")

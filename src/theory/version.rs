@@ -37,10 +37,12 @@ impl Version {
     pub fn number(&mut self, theory: &mut Theory, replaced: Option<&Theory>) {
         let mut kept: HashMap<_, VecDeque<ClauseId>> = HashMap::default();
         for clause in replaced.map_or(&[][..], Theory::clauses) {
-            kept.entry((&clause.head, &clause.body)).or_default().push_back(clause.id);
+            kept.entry((&clause.name, &clause.head, &clause.body))
+                .or_default()
+                .push_back(clause.id);
         }
         let ids = theory.clauses.iter().map(|clause| {
-            kept.get_mut(&(&clause.head, &clause.body))
+            kept.get_mut(&(&clause.name, &clause.head, &clause.body))
                 .and_then(VecDeque::pop_front)
                 .unwrap_or_else(|| {
                     self.last_clause += 1;

@@ -199,7 +199,7 @@ t: yes, by rule
     assert_eq!(tree(scratch.agent.why(held.episode).await.unwrap().to_string()), expected);
     mentions(
         &scratch.why(json!({"home": "own", "debt": 10})).await,
-        &["(P.age is absent)", "failed on \\+ risky(P)", "✓ risky(P)", "had no answer either"],
+        &["(P.age is absent)", "failed on \\+ risky(P)", "✓ risky(P)", "had no answer"],
     );
 
     scratch.teach("age,job,years,label\n30,staff,1,maybe\n60,none,9,no").await.unwrap();

@@ -10,9 +10,15 @@ use crate::mentions;
 
 /// Runs `mma` from the project's root, and gives its status, output and errors.
 fn mma(folder: &Path, line: &str, input: &str) -> (i32, String, String) {
+    mma_on(0, folder, line, input)
+}
+
+/// The same on this many threads, or with 0 on one for each core.
+fn mma_on(threads: usize, folder: &Path, line: &str, input: &str) -> (i32, String, String) {
     let mut command = Command::new(env!("CARGO_BIN_EXE_mma"));
     command
         .args(shlex::split(line).unwrap())
+        .env("RAYON_NUM_THREADS", threads.to_string())
         .env("MMA_MEMORY", folder.join("mma.db"))
         .current_dir(env!("CARGO_MANIFEST_DIR"));
     let mut child = command
@@ -30,8 +36,12 @@ fn mma(folder: &Path, line: &str, input: &str) -> (i32, String, String) {
     )
 }
 
-fn lines(folder: &Path, line: &str, input: &str) -> Vec<Value> {
-    let (status, output, errors) = mma(folder, &format!("{line} --json"), input);
+pub fn lines(folder: &Path, line: &str, input: &str) -> Vec<Value> {
+    lines_on(0, folder, line, input)
+}
+
+pub fn lines_on(threads: usize, folder: &Path, line: &str, input: &str) -> Vec<Value> {
+    let (status, output, errors) = mma_on(threads, folder, &format!("{line} --json"), input);
     assert_eq!(status, 0, "{line}: {errors}");
     output.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }

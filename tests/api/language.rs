@@ -1,19 +1,9 @@
 //! What theories compute, and how they stop.
 
-use massive_memory::{Agent, Limits, Result};
+use massive_memory::Limits;
 use serde_json::json;
 
-use crate::{Scratch, mentions, refused};
-
-/// The solutions of a goal: values between commas, and solutions between semicolons.
-async fn solutions(agent: &Agent, goal: &str) -> Result<String> {
-    let (mut solutions, mut found) = (agent.query(goal).await?, Vec::new());
-    while let Some(solution) = solutions.next().await? {
-        let values: Vec<String> = solution.iter().map(|(_, value)| value.to_string()).collect();
-        found.push(if values.is_empty() { "true".into() } else { values.join(", ") });
-    }
-    Ok(if found.is_empty() { "false".into() } else { found.join("; ") })
-}
+use crate::{Scratch, mentions, refused, solutions};
 
 #[tokio::test]
 async fn the_library_gives_the_solutions_on_file() {

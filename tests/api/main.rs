@@ -1,16 +1,21 @@
 //! Tests through the public API and the command line. They share one binary, to keep builds short.
 
+mod actors;
 mod agent;
+mod classics;
 mod cli;
+mod contract;
 mod files;
 mod language;
 mod memory;
+mod reflection;
+mod retrieval;
 mod strategies;
 
 use std::path::PathBuf;
 
 use massive_memory::input::{self, Options};
-use massive_memory::{Agent, Answer, Memory, Problems, Recall, Result, Taught, Theory};
+use massive_memory::{Agent, Answer, Ground, Memory, Problems, Recall, Result, Taught, Theory};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -39,6 +44,10 @@ impl Scratch {
     /// The same agent as another process would see it, with nothing cached.
     fn reopened(&self) -> Agent {
         Memory::new(self.path()).agent("default")
+    }
+
+    fn using(&self, strategy: &str) -> Agent {
+        self.agent.clone().with_strategy(strategy).unwrap()
     }
 
     /// Loads `rules.mma`, and returns the warnings.
@@ -81,6 +90,27 @@ async fn precedents(agent: &Agent, problem: Value) -> Vec<(Value, f64)> {
         .await
         .unwrap();
     found[0].neighbours.iter().map(|near| (json!(near.answer), near.distance)).collect()
+}
+
+/// The solutions of a goal: values between commas, and solutions between semicolons.
+async fn solutions(agent: &Agent, goal: &str) -> Result<String> {
+    let (mut solutions, mut found) = (agent.query(goal).await?, Vec::new());
+    while let Some(solution) = solutions.next().await? {
+        let values: Vec<String> = solution.iter().map(|(_, value)| value.to_string()).collect();
+        found.push(if values.is_empty() { "true".into() } else { values.join(", ") });
+    }
+    Ok(if found.is_empty() { "false".into() } else { found.join("; ") })
+}
+
+/// All that an answer's explanation says, parents first.
+async fn grounds(agent: &Agent, answer: &Answer) -> Vec<Ground> {
+    let (mut pending, mut found) = (agent.why(answer.episode).await.unwrap().reasons, Vec::new());
+    pending.reverse();
+    while let Some(reason) = pending.pop() {
+        found.push(reason.ground);
+        pending.extend(reason.because.into_iter().rev());
+    }
+    found
 }
 
 #[track_caller]

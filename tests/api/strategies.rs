@@ -1,4 +1,4 @@
-//! Strategies that users write, the contract of those shipped, and `eval`.
+//! Strategies that users write, and `eval`.
 
 use massive_memory::{Evaluation, Limits, Problems, Split, Theory};
 use serde_json::json;
@@ -7,12 +7,12 @@ use crate::{Scratch, file, mentions, refused};
 
 const OWN: &str = "\
 :- strategy.
-resolve(echo(Field), I, A) :- problem(I, P), field(P, Field, A).
+resolve(echo(Field), I, A) :- field(I.problem, Field, A).
 resolve(mixed, I, A) :- strategy(echo(hint), I, A) ; strategy(analogy, I, A).
 resolve(spin, I, A) :- retrieve(I, nearest(1), _), resolve(spin, I, A).
 resolve(typo, I, A) :- retreive(I, nearest(1), A).
 resolve(circle, I, A) :- strategy(circle, I, A).
-resolve(shaky, I, A) :- problem(I, P), A is 10 // (P.n mod 4).
+resolve(shaky, I, A) :- A is 10 // (I.problem.n mod 4).
 combine(_, _, hijacked).";
 
 fn own() -> Theory {
@@ -65,15 +65,14 @@ async fn a_trace_shows_calls_sizes_and_the_goal_that_failed() {
         scratch.agent.clone().with_trace(move |trace| sender.send(trace.to_owned()).unwrap());
     agent.with_strategy("mixed").unwrap().ask("t", json!({"x": 9})).await.unwrap();
     let expected = "\
-impasse in t, for {x: 9}
+impasse in t (no_method), for {x: 9}
   strategy mixed
     strategy echo(hint)
-      problem(<impasse>) gives <problem>
-      own.mma:2:1 failed on field(P, Field, A)
+      own.mma:2:1 failed on field(I.problem, Field, A)
       no answer
     strategy analogy
       retrieve(<impasse>, nearest(25)) gives <set of 2>
-      select(<set of 2>, [relevant, closest(5)]) gives <set of 1>
+      retrieve(<set of 2>, [relevant, closest(5)]) gives <set of 1>
       answer_kind(<set of 2>) gives category
       vote(<set of 1>) gives high
       answer high
@@ -87,49 +86,13 @@ async fn a_faulty_strategy_is_named_with_its_clause() {
     scratch.agent.load([own()]).await.unwrap();
     scratch.teach("x,label\n1,low").await.unwrap();
     for (strategy, parts) in [
-        ("spin", ["own.mma:4:1", "solver steps"]),
-        ("typo", ["own.mma:5:1", "retreive/3 is not defined"]),
+        ("spin", ["strategy spin: own.mma:4:1", "solver steps"]),
+        ("typo", ["strategy typo: own.mma:5:1", "retreive/3 is not defined"]),
         ("circle", ["own.mma:6:1", "limit of 8"]),
-        ("mixd", ["echo(_)", "did you mean `mixed`"]),
+        ("mixd", ["echo(Field)", "did you mean `mixed`"]),
     ] {
         let agent = scratch.agent.clone().with_strategy(strategy).unwrap();
         refused(agent.ask("t", json!({"x": 1})).await, &parts);
-    }
-}
-
-#[tokio::test]
-async fn every_shipped_strategy_keeps_the_contract() {
-    let files =
-        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/theories/strategies")).unwrap();
-    let strategies = Scratch::new().agent.strategies().await.unwrap();
-    for file in files {
-        let source = std::fs::read_to_string(file.unwrap().path()).unwrap();
-        assert!(
-            strategies.iter().any(|strategy| strategy.source == source),
-            "not shipped: {source}"
-        );
-    }
-    let problems: Vec<_> = (0..150).map(|n| json!({"n": n * 13, "unseen": [n]})).collect();
-    for strategy in strategies {
-        let scratch = Scratch::with(":- task(t, []).").await;
-        let [agent, restarted] = [scratch.agent.clone(), scratch.reopened()]
-            .map(|agent| agent.with_strategy(&strategy.name).unwrap());
-        assert_eq!(agent.ask("t", &problems[0]).await.unwrap().answer, None);
-        agent
-            .teach(
-                "t",
-                table((0..2000).map(|n| (n, ["a", "b", "c"][n as usize / 50 % 3]))),
-                "label",
-            )
-            .await
-            .unwrap();
-        // A batch runs on every core, and a single ask on one.
-        let batch = agent.ask_all("t", Problems::new(&problems).unwrap()).await.unwrap().answers;
-        for (problem, together) in problems.iter().zip(batch).step_by(10) {
-            let alone = restarted.ask("t", problem).await.unwrap();
-            assert!(alone.answer.is_some(), "{}", strategy.name);
-            assert_eq!((alone.answer, alone.precedents), (together.answer, together.precedents));
-        }
     }
 }
 

@@ -1,0 +1,141 @@
+//! How a task went: the methods that failed, and what answered.
+
+use std::fmt;
+
+use super::EpisodeId;
+use crate::term::Term;
+use crate::theory::ClauseId;
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Outcome {
+    pub answer: Option<Term>,
+    /// The methods that failed, in the order that they were tried.
+    pub failed: Vec<ClauseId>,
+    pub basis: Basis,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Basis {
+    /// This very problem was corrected, in that episode.
+    Feedback(EpisodeId),
+    Method(ClauseId),
+    Learned(ClauseId),
+    /// A method in Rust was called. It has what stopped it, if anything did.
+    Bound(Option<Box<str>>),
+    /// An answer that is not the resolution's is the task's fallback.
+    Impasse(Resolution),
+    /// It came to neither a method nor an impasse. A subtask does so when its caller's budget ends.
+    Unfinished,
+}
+
+/// Why a task could not go on by itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ImpasseKind {
+    /// The task has no method for the problem.
+    NoMethod,
+    /// It has several, and choosing among them is a task of its own.
+    SeveralMethods,
+    /// Each of its methods failed.
+    AllFailed,
+    /// Its methods used all the steps that it allows them.
+    BudgetSpent,
+}
+
+impl ImpasseKind {
+    pub(crate) const ALL: [ImpasseKind; 4] = [
+        ImpasseKind::NoMethod,
+        ImpasseKind::SeveralMethods,
+        ImpasseKind::AllFailed,
+        ImpasseKind::BudgetSpent,
+    ];
+
+    /// Its name in theories and in JSON.
+    pub fn name(self) -> &'static str {
+        ["no_method", "several_methods", "all_failed", "budget_spent"][self as usize]
+    }
+}
+
+impl fmt::Display for ImpasseKind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+/// The metatask that an impasse opened, and how it went.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Resolution {
+    pub kind: ImpasseKind,
+    pub strategy: Term,
+    pub answer: Option<Term>,
+    /// The precedents relied on, nearest first.
+    pub precedents: Vec<Cited>,
+    pub moves: Vec<Move>,
+}
+
+/// Something that happened in a metatask.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Move {
+    /// An inference method had no answer. It has what stopped it, if it did not run to its end.
+    Lost(Term, Option<Box<str>>),
+    /// Of several inference methods, this is the most preferred that answered.
+    Won(Term),
+    /// A method was run on the problem, and failed.
+    Failed(ClauseId),
+    /// A method was run on the problem, and gave the answer.
+    Reused(ClauseId),
+    /// The answer came from this many episodes, which meet this list of criteria.
+    Matched(u64, Term),
+    /// The answer came from these clauses, which were made for it.
+    Constructed(Box<str>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Cited {
+    pub episode: EpisodeId,
+    /// There is none if the strategy did not retrieve by similarity.
+    pub distance: Option<f32>,
+}
+
+impl Cited {
+    /// How many precedents one answer cites at most.
+    pub const MOST: usize = 25;
+}
+
+impl Resolution {
+    /// What stopped an inference method, if that left the impasse with no answer.
+    pub fn failure(&self) -> Option<&str> {
+        self.moves.iter().filter(|_| self.answer.is_none()).find_map(|made| match made {
+            Move::Lost(_, failure) => failure.as_deref(),
+            _ => None,
+        })
+    }
+}
+
+impl Outcome {
+    /// The episodes that the answer rests on.
+    pub fn precedents(&self) -> Vec<EpisodeId> {
+        match &self.basis {
+            Basis::Feedback(episode) => vec![*episode],
+            Basis::Impasse(resolution) => {
+                resolution.precedents.iter().map(|cited| cited.episode).collect()
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    pub fn resolution(&self) -> Option<&Resolution> {
+        if let Basis::Impasse(resolution) = &self.basis { Some(resolution) } else { None }
+    }
+
+    /// The method that gave the answer, be it the task's own or one that a strategy reused.
+    pub fn method(&self) -> Option<ClauseId> {
+        match &self.basis {
+            Basis::Method(clause) | Basis::Learned(clause) => Some(*clause),
+            _ => self.resolution()?.moves.iter().find_map(|made| match made {
+                Move::Reused(clause) => Some(*clause),
+                _ => None,
+            }),
+        }
+    }
+}

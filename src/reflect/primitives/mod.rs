@@ -1,0 +1,238 @@
+//! The predicates through which theories and strategies reach episodes and the self-model.
+//!
+//! The last argument of each is its result. A set of episodes is a handle, `'$set'(N)`.
+
+mod answers;
+mod construct;
+mod criteria;
+mod episodes;
+mod model;
+mod preferences;
+mod retrieve;
+mod sets;
+mod workspace;
+
+use std::sync::LazyLock;
+
+pub use retrieve::Search;
+pub use sets::Pool;
+pub(super) use workspace::{Drawn, Workspace};
+
+use super::attempt::plan;
+use super::knowledge::method_term;
+use super::{Halt, Impasse, World};
+use crate::recall::{Schema, values};
+use crate::solve::{Fault, Host};
+use crate::term::{MAX_NESTING, Term, Text};
+use crate::theory::{Predicate, Theory, suggest};
+
+/// What any call costs, in steps, before the episodes that it reads.
+const STEPS_PER_CALL: usize = 200;
+
+/// Why code that a host has added could not do its work.
+pub type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+/// A predicate for strategies, written in Rust. [`Agent::with_primitive`](crate::Agent::with_primitive) names it.
+///
+/// It runs on the compute pool, so it may take long but should not wait. For episodes to repeat
+/// themselves, its result must depend on its arguments alone.
+pub trait Primitive: Send + Sync + 'static {
+    /// Gives the predicate's last argument from the others, or nothing if it fails. A set arrives as
+    /// the list of its episodes, and is cited if the result becomes the strategy's answer.
+    ///
+    /// # Errors
+    /// An error ends the call to the agent, with a message that names the strategy and the clause.
+    fn call(&self, args: &[Term]) -> Result<Option<Term>, Failure>;
+}
+
+/// One call of a primitive, and what it has cost.
+pub(super) struct Call<'a> {
+    world: &'a World,
+    workspace: &'a mut Workspace,
+    impasse: Option<&'a Impasse>,
+    pub steps: usize,
+    pub bytes: usize,
+}
+
+/// What a primitive gives back.
+pub(super) enum Reply {
+    /// Its result, or nothing if it fails.
+    Now(Option<Term>),
+    /// It needs the answer of a task to a problem,
+    Task(Text, Term),
+    /// or of a method,
+    Method(Term, Term),
+    /// or of a strategy or some clauses to the impasse.
+    Strategy(Term),
+    Trial(Term),
+    /// These clauses are to be learned.
+    Submit(Term),
+}
+
+type Replied = Result<Reply, Halt>;
+type Function = fn(&mut Call, &[Term]) -> Replied;
+
+const PRIMITIVES: [(&str, usize, Function); 21] = [
+    ("retrieve", 3, retrieve::retrieve),
+    ("order", 3, preferences::order),
+    ("size", 2, |call, args| Ok(Term::Int(call.set(&args[0])?.len() as i64).into())),
+    ("description", 2, |call, args| Ok(Term::from_iter(call.set(&args[0])?.criteria).into())),
+    ("$episode", 3, episodes::episode),
+    ("answer_kind", 2, answers::answer_kind),
+    ("vote", 2, answers::vote),
+    ("average", 2, answers::average),
+    ("known", 3, answers::known),
+    ("$cite", 3, answers::cite),
+    ("discriminant", 3, construct::discriminant),
+    ("determination", 2, construct::determination),
+    ("construct", 3, construct::construct),
+    ("answer_by", 3, |call, args| {
+        Ok(call.at_impasse(&args[1]).map(|()| Reply::Trial(args[0].clone()))?)
+    }),
+    ("$submit", 2, submit),
+    ("strategy", 3, strategy),
+    ("infer", 3, |call, args| Ok(Reply::Task(call.task(&args[0])?, args[1].clone()))),
+    ("by_method", 3, |_, args| Ok(Reply::Method(args[0].clone(), args[1].clone()))),
+    ("$methods", 3, methods),
+    ("$field_at", 3, field_at),
+    ("$objects", 3, model::objects),
+];
+
+/// What every program can call besides the library.
+pub fn host() -> &'static Host {
+    static HOST: LazyLock<Host> = LazyLock::new(|| {
+        let library = Theory::read("library.mma", include_str!("library.mma"), MAX_NESTING);
+        Host {
+            primitives: PRIMITIVES
+                .iter()
+                .map(|(name, arity, _)| Predicate::new(name, *arity))
+                .collect(),
+            clauses: library.expect("the library reads").clauses().to_vec(),
+        }
+    });
+    &HOST
+}
+
+pub(super) fn numbered(number: usize) -> (&'static str, Function) {
+    (PRIMITIVES[number].0, PRIMITIVES[number].2)
+}
+
+/// A term as a task reads its problems: with records for `{...}`, and each value spelled by its kind.
+pub(super) fn problem(task: &str, written: &Term, world: &World) -> Result<Term, Fault> {
+    if !written.is_ground() {
+        return Err(Fault::Unbound("a task's problem"));
+    }
+    let mut problem = object(written)?;
+    match world.schema(task).and_then(|schema| schema.conform("", &mut problem)) {
+        Some((path, kind, value)) => Err(Fault::Invalid(format!(
+            "task {task} reads `{path}` as a {kind}, and {value} is not one"
+        ))),
+        None => Ok(problem),
+    }
+}
+
+fn object(written: &Term) -> Result<Term, Fault> {
+    written
+        .with_objects()
+        .map_err(|stray| Fault::mismatch("an object such as {age: 40, job: cook}", &stray))
+}
+
+impl From<Term> for Reply {
+    fn from(result: Term) -> Reply {
+        Reply::Now(Some(result))
+    }
+}
+
+impl<'a> Call<'a> {
+    pub fn new(
+        world: &'a World,
+        workspace: &'a mut Workspace,
+        impasse: Option<&'a Impasse>,
+    ) -> Call<'a> {
+        Call { world, workspace, impasse, steps: STEPS_PER_CALL, bytes: 0 }
+    }
+
+    fn task(&self, name: &Term) -> Result<Text, Fault> {
+        let (World { knowledge, schemas, .. }, Term::Text(task)) = (self.world, name) else {
+            return Err(Fault::mismatch("a task's name", name));
+        };
+        if knowledge.has_task(task) || self.world.schema(task).is_some() {
+            return Ok(task.clone());
+        }
+        let known = knowledge.tasks().chain(schemas.keys().map(Text::as_str));
+        Err(Fault::Invalid(format!("there is no task named `{task}`{}", suggest(task, known))))
+    }
+
+    /// Checks that an argument is the impasse that is being met.
+    fn at_impasse(&self, given: &Term) -> Result<(), Fault> {
+        match self.impasse {
+            Some(impasse)
+                if given.get("task").is_some_and(|task| *task == impasse.task.as_str()) =>
+            {
+                Ok(())
+            }
+            _ => Err(Fault::mismatch("the impasse that `resolve` was given", given)),
+        }
+    }
+}
+
+pub(super) fn call_bound(
+    call: &mut Call,
+    name: &Predicate,
+    primitive: &dyn Primitive,
+    args: &[Term],
+) -> Result<Option<Term>, Fault> {
+    let sets: Vec<_> = args.iter().map(|arg| call.set(arg).ok()).collect();
+    let listed = args.iter().zip(&sets).map(|(arg, set)| match set {
+        Some(set) => (0..set.len()).map(|member| episodes::record(call, set, member)).collect(),
+        None => arg.clone(),
+    });
+    let result = primitive
+        .call(&listed.collect::<Vec<_>>())
+        .map_err(|error| Fault::Invalid(format!("{name} failed: {error}")))?;
+    if let Some((set, answer)) = sets.iter().flatten().next().zip(result.as_ref()) {
+        call.draw(answer, set, set.len());
+    }
+    Ok(result)
+}
+
+/// `strategy(Name, Impasse, Answer)`: the first answer of another strategy, or of several.
+fn strategy(call: &mut Call, args: &[Term]) -> Replied {
+    call.at_impasse(&args[1])?;
+    if args[0].is_ground() {
+        Ok(Reply::Strategy(args[0].clone()))
+    } else {
+        Err(Fault::Unbound("a strategy's name").into())
+    }
+}
+
+fn submit(call: &mut Call, args: &[Term]) -> Replied {
+    match call.impasse {
+        Some(_) => Ok(Reply::Submit(args[0].clone())),
+        None => Err(Fault::Invalid(
+            "only a strategy that is resolving an impasse can submit a revision".into(),
+        )
+        .into()),
+    }
+}
+
+/// `'$methods'(Task, Problem, Methods)`: the methods that would be tried, before any choice.
+fn methods(call: &mut Call, args: &[Term]) -> Replied {
+    let task = call.task(&args[0])?;
+    let (plan, _) = plan(&task, &problem(&task, &args[1], call.world)?, call.world)
+        .map_err(|error| *error.fault)?;
+    Ok(plan
+        .methods
+        .iter()
+        .map(|place| method_term(plan.scope.clause(*place)))
+        .collect::<Term>()
+        .into())
+}
+
+/// `field_at(Problem, Path, Value)`, for a nested field or a list.
+fn field_at(_: &mut Call, args: &[Term]) -> Replied {
+    let path = args[1].as_str().ok_or_else(|| Fault::mismatch("a field's path", &args[1]))?;
+    Ok(Reply::Now(
+        values(&object(&args[0])?, &Schema::default()).get(path).map(|value| value.to_term(None)),
+    ))
+}

@@ -1,0 +1,123 @@
+//! All that a solve can see.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, RwLock};
+
+use foldhash::HashMap;
+
+use super::{Knowledge, Pool, Primitive};
+use crate::memory::Series;
+use crate::recall::{Index, Schema};
+use crate::solve::Budget;
+use crate::term::{Term, Text};
+use crate::theory::Predicate;
+
+/// Is told what a strategy did at an impasse, as lines of text.
+pub type Tracer = Arc<dyn Fn(&str) + Send + Sync>;
+
+/// How each task that has been taught reads its fields.
+pub type Schemas = HashMap<Text, Arc<Schema>>;
+
+/// What the host has written in Rust, by the names that theories know it by.
+#[derive(Clone, Default)]
+pub struct Bound {
+    pub methods: BTreeSet<Text>,
+    pub inference_methods: BTreeSet<Text>,
+    pub predicates: Arc<[Predicate]>,
+    /// One for each of `predicates`.
+    pub primitives: Vec<Arc<dyn Primitive>>,
+}
+
+#[derive(Clone)]
+pub struct World {
+    pub knowledge: Arc<Knowledge>,
+    pub schemas: Arc<Schemas>,
+    /// The last position of the log that it can see. A scratch world is at 0.
+    pub position: u64,
+    pub budget: Budget,
+    /// A task whose strategy the caller has chosen, and that strategy.
+    pub chosen: Option<(Text, Term)>,
+    pub tracer: Option<Tracer>,
+    pub bound: Arc<Bound>,
+    /// The precedents that were at hand. Once it is in use, only [`World::precedents_mut`] changes them.
+    pub precedents: HashMap<Text, Index>,
+    /// The episodes that it was given later, as solves came to need them.
+    given: Arc<RwLock<HashMap<Series, Index>>>,
+    /// What retrieval has worked out so far. With `asks`, a pool has the precedents too.
+    pools: Arc<RwLock<HashMap<Series, Arc<Pool>>>>,
+}
+
+const SOUND: &str = "nothing panics under this lock";
+
+impl World {
+    /// A scratch world, which has no episodes.
+    pub fn new(knowledge: Arc<Knowledge>, budget: Budget, bound: Arc<Bound>) -> World {
+        World {
+            knowledge,
+            schemas: Arc::default(),
+            position: 0,
+            budget,
+            chosen: None,
+            tracer: None,
+            bound,
+            precedents: HashMap::default(),
+            given: Arc::default(),
+            pools: Arc::default(),
+        }
+    }
+
+    /// The strategy that meets a task's impasses.
+    pub fn strategy(&self, task: &str) -> Term {
+        let chosen =
+            self.chosen.as_ref().filter(|(own, _)| own == task).map(|(_, strategy)| strategy);
+        chosen
+            .or_else(|| self.knowledge.lazy.get(task))
+            .cloned()
+            .unwrap_or_else(|| self.knowledge.declared_strategy(task))
+    }
+
+    pub fn schema(&self, task: &str) -> Option<&Arc<Schema>> {
+        self.precedents.get(task).map(|index| &index.schema).or_else(|| self.schemas.get(task))
+    }
+
+    /// The precedents at hand, to be replaced or added to.
+    pub fn precedents_mut(&mut self) -> &mut HashMap<Text, Index> {
+        self.pools = Arc::default();
+        &mut self.precedents
+    }
+
+    /// Gives it episodes that a solve has asked for.
+    pub fn give(&self, series: Series, index: Index) {
+        self.given.write().expect(SOUND).entry(series).or_insert(index);
+    }
+
+    /// Looks at a task's precedents or its asks, or says that it needs them.
+    pub fn look<T>(
+        &self,
+        task: &str,
+        asks: bool,
+        look: impl FnOnce(&Index) -> T,
+    ) -> Result<T, Series> {
+        if let Some(index) = self.precedents.get(task).filter(|_| !asks) {
+            return Ok(look(index));
+        }
+        if self.position == 0 {
+            return Ok(look(&Index::default()));
+        }
+        let series = Series { task: task.into(), asks };
+        self.given.read().expect(SOUND).get(&series).map(look).ok_or(series)
+    }
+
+    pub(super) fn pool(&self, task: &str, asks: bool) -> Result<Arc<Pool>, Series> {
+        let series = Series { task: task.into(), asks };
+        if let Some(pool) = self.pools.read().expect(SOUND).get(&series) {
+            return Ok(pool.clone());
+        }
+        let mut index = self.look(task, false, Index::clone)?;
+        if asks {
+            index = self.look(task, true, |asks| index.with_asks(asks))?;
+        }
+        let pool = Pool::new(task.into(), index, self.knowledge.measure(task));
+        Ok(self.pools.write().expect(SOUND).entry(series).or_insert(pool.into()).clone())
+    }
+}

@@ -1,0 +1,115 @@
+//! What every file in `theories/strategies` must do, checked through the program.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use crate::cli::{lines, lines_on};
+
+/// Values for the arguments that a strategy's name may have.
+const ARGUMENTS: [(&str, &[&str]); 3] =
+    [("Fields", &["[colour]"]), ("Least", &["2"]), ("What", &["method", "value"])];
+
+/// `chosen` makes the strategy choose a method, and `t` makes it find an answer.
+const RULES: &str = "
+    :- task(t, [strategy(STRATEGY)]).  :- task(chosen, [choose(STRATEGY)]).
+    :- spare(by_size).  :- prefer(second, first).
+    by_size: t(P, A) :- ( P.size > 50 -> A = a ; A = b ).
+    first: chosen(P, first) :- P.size < 70.
+    second: chosen(P, second) :- P.size > 30.";
+
+fn jsonl(rows: impl Iterator<Item = Value>) -> String {
+    rows.map(|row| format!("{row}\n")).collect()
+}
+
+fn problem(n: usize) -> Value {
+    json!({"colour": (["red", "green", "blue", "grey"][n % 4]), "size": n * 37 % 101, "parts": [{"tag": n % 3}, {"tag": n % 5}]})
+}
+
+/// The answers, with positions in place of ids, since the rest of an id is random.
+fn ask(folder: &Path, threads: usize, task: &str, problems: &str) -> Vec<Value> {
+    let position = |id: &Value| json!(id.as_str().unwrap().split('-').next());
+    let told = |line: Value| {
+        json!([
+            line["answer"],
+            line["source"],
+            line["precedents"].as_array().unwrap().iter().map(position).collect::<Vec<_>>()
+        ])
+    };
+    lines_on(threads, folder, &format!("ask {task} --file - --allow-missing"), problems)
+        .into_iter()
+        .map(told)
+        .collect()
+}
+
+/// Everything that a strategy answers over a life of several processes.
+fn life(strategy: &str, threads: usize) -> Vec<Value> {
+    let folder = tempfile::tempdir().unwrap();
+    let (folder, rules) = (folder.path(), folder.path().join("rules.mma"));
+    std::fs::write(&rules, RULES.replace("STRATEGY", strategy)).unwrap();
+    lines(folder, &format!("load {}", shlex::try_quote(rules.to_str().unwrap()).unwrap()), "");
+    let seen = jsonl((2000..2150).map(problem));
+    let unseen = jsonl((2000..2150).map(problem).map(|mut problem| {
+        problem["unseen"] = json!({"list": [1, "x"], "text": "never met before"});
+        problem
+    }));
+
+    lines(folder, "learn t", "");
+    assert!(
+        ask(folder, threads, "t", &seen).iter().all(|told| told[0].is_null()),
+        "{strategy} has no episodes"
+    );
+    let mut answers = ask(
+        folder,
+        threads,
+        "chosen",
+        &jsonl((0..100).map(problem).filter(|problem| problem["size"].as_u64() > Some(70))),
+    );
+    let case = |n: usize| {
+        let mut case = problem(n);
+        case["label"] = json!(["a", "b", "c", "a"][(n + usize::from(n.is_multiple_of(7))) % 4]);
+        case["$method"] = json!((n % 4 == 3).then_some("by_size"));
+        case
+    };
+    // These are enough to fill a segment, which the next process loads.
+    lines_on(threads, folder, "teach t - --answer label", &jsonl((0..1500).map(case)));
+    let before = ask(folder, threads, "t", &seen);
+    assert_eq!(ask(folder, threads, "t", &seen), before, "{strategy} after a restart");
+
+    let strange = ask(folder, threads, "t", &unseen);
+    let answered = |answers: &[Value]| answers.iter().filter(|told| !told[0].is_null()).count();
+    assert_eq!(answered(&strange), answered(&before), "{strategy} on unseen fields");
+    ask(folder, threads, "t", "{\"unseen\": 1}\n{}");
+    let chosen = ask(folder, threads, "chosen", &seen);
+    let reordered = chosen
+        .iter()
+        .zip((2000..).map(problem))
+        .any(|(told, problem)| told[0] == "second" && problem["size"].as_u64() < Some(70));
+    assert!(answered(&before) > 100 || reordered, "{strategy} neither answers nor chooses");
+    answers.extend([before, strange, chosen].concat());
+    answers
+}
+
+#[test]
+fn every_strategy_file_keeps_the_contract() {
+    let shipped = lines(tempfile::tempdir().unwrap().path(), "strategies", "");
+    for file in
+        std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/theories/strategies")).unwrap()
+    {
+        let source = std::fs::read_to_string(file.unwrap().path()).unwrap();
+        let own = shipped.iter().filter(|strategy| strategy["source"] == source);
+        let mut names: Vec<String> =
+            own.map(|strategy| strategy["name"].as_str().unwrap().into()).collect();
+        assert!(!names.is_empty(), "not shipped: {source}");
+        for (variable, values) in ARGUMENTS {
+            names = names
+                .iter()
+                .flat_map(|name| values.iter().map(|value| name.replace(variable, value)))
+                .collect();
+            names.dedup();
+        }
+        names.iter().for_each(|name| {
+            assert_eq!(life(name, 1), life(name, 5), "{name} on one thread and on many")
+        });
+    }
+}
