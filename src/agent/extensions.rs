@@ -151,7 +151,7 @@ impl Agent {
     pub(super) async fn call_bound(
         &self,
         world: &Arc<World>,
-        impasse: Impasse,
+        impasse: &Impasse,
     ) -> std::result::Result<Conclusion, Stopped> {
         let name = impasse.strategy.as_str().expect("code in Rust is known by a name");
         let inferred = if impasse.bound {
@@ -169,7 +169,7 @@ impl Agent {
             self.extensions.inference_methods[name].resolve(&inquiry).await
         };
         let concluded = inferred.and_then(|inferred| {
-            Ok(self.concluded(world, &impasse, inferred.unwrap_or_default())?)
+            Ok(self.concluded(world, impasse, inferred.unwrap_or_default())?)
         });
         concluded.map_err(|failure| Stopped::Failed(format!("{:.500}", failure.to_string())))
     }

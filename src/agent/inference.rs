@@ -36,7 +36,7 @@ impl Agent {
     pub(super) fn supervise<'a>(
         &'a self,
         world: &'a Arc<World>,
-        impasses: Vec<Impasse>,
+        impasses: Vec<Arc<Impasse>>,
     ) -> Pin<Box<dyn Future<Output = Concluded> + Send + 'a>> {
         // It is boxed because an actor can meet impasses of its own.
         Box::pin(async move {
@@ -88,14 +88,14 @@ impl Agent {
     async fn act(
         self,
         world: Arc<World>,
-        mut impasses: Vec<Impasse>,
+        impasses: Vec<Arc<Impasse>>,
     ) -> std::result::Result<Concluded, Stopped> {
         let work = async {
             if let Term::List(several) = impasses[0].strategy.clone() {
                 return Ok(self.race(&world, &impasses, &several).await);
             }
             if self.is_bound(&impasses[0]) {
-                let work = self.call_bound(&world, impasses.remove(0));
+                let work = self.call_bound(&world, &impasses[0]);
                 let conclusion = tokio::time::timeout(self.limits.deadline, work)
                     .await
                     .map_err(|_| Stopped::Overdue)?;
@@ -122,11 +122,19 @@ impl Agent {
 
     /// Runs several inference methods at once. Each impasse takes the answer of the first in the
     /// list that has one, however late that comes, and nothing is kept of those after it.
-    async fn race(&self, world: &Arc<World>, impasses: &[Impasse], several: &[Term]) -> Concluded {
-        let meeting = |strategy: &Term, numbers: &[usize]| -> Vec<Impasse> {
+    async fn race(
+        &self,
+        world: &Arc<World>,
+        impasses: &[Arc<Impasse>],
+        several: &[Term],
+    ) -> Concluded {
+        let meeting = |strategy: &Term, numbers: &[usize]| -> Vec<Arc<Impasse>> {
             numbers
                 .iter()
-                .map(|number| Impasse { strategy: strategy.clone(), ..impasses[*number].clone() })
+                .map(|number| {
+                    Impasse { strategy: strategy.clone(), ..Impasse::clone(&impasses[*number]) }
+                        .into()
+                })
                 .collect()
         };
         let mut open: Vec<usize> = (0..impasses.len()).collect();
@@ -137,7 +145,8 @@ impl Agent {
             ))
         };
         let runs: Vec<_> = several.iter().map(start).collect();
-        let mut conclusions: Vec<Conclusion> = impasses.iter().map(Impasse::unresolved).collect();
+        let mut conclusions: Vec<Conclusion> =
+            impasses.iter().map(|impasse| impasse.unresolved()).collect();
         for (strategy, run) in several.iter().zip(runs) {
             let own = match run.await.expect("a supervisor does not panic") {
                 Ok(all) => (0..)

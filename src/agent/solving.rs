@@ -50,7 +50,7 @@ impl Job {
         self.progress = self.span.in_scope(|| self.attempt.advance(world, idle, steps, light));
     }
 
-    fn impasse(&self) -> Option<&Impasse> {
+    fn impasse(&self) -> Option<&Arc<Impasse>> {
         if let Ok(Progress::Impasse(impasse)) = &self.progress { Some(impasse) } else { None }
     }
 
@@ -168,7 +168,7 @@ impl Agent {
                     job.progress = Ok(Progress::Paused);
                 }
             }
-            let impasses: Vec<Impasse> =
+            let impasses: Vec<Arc<Impasse>> =
                 jobs[..sound].iter().filter_map(Job::impasse).cloned().collect();
             if impasses.is_empty() && !jobs[..sound].iter().any(Job::is_paused) {
                 return Ok(Some(jobs));

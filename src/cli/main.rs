@@ -20,6 +20,10 @@ use args::{Args, Command};
 use commands::Session;
 use output::{Failure, Output};
 
+/// Solves make many small, short-lived terms on several threads, which the system's allocator is slow at.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let Args { global, command } = Args::parse();
     let (level, spans) =

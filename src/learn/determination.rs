@@ -10,9 +10,7 @@ use crate::term::Text;
 const SAMPLE: usize = 2000;
 const MOST_FIELDS: usize = 6;
 
-/// Adds the field that gains most, for as long as one gains. A table is scored by the cases that
-/// it would get right if each were left out, and a case with no entry is guessed from all the rest.
-/// Also returns the values that it read.
+/// Adds the field that gains most, for as long as one gains. Also returns how many values it read.
 pub fn determination(index: &Index, spots: &[Spot]) -> (Vec<Text>, usize) {
     let sample: Vec<Spot> = spots.iter().copied().step_by((spots.len() / SAMPLE) | 1).collect();
     let (spots, classes) = classes(index, &sample);
@@ -23,11 +21,9 @@ pub fn determination(index: &Index, spots: &[Spot]) -> (Vec<Text>, usize) {
         .map(|path| (path, field_values(index, path, &spots).codes))
         .collect();
     let mut entries = vec![Some(0); spots.len()];
-    let guesses = left_out(&entries, &classes);
-    let score = |entries: &[Option<u32>]| {
-        let verdicts = left_out(entries, &classes).into_iter().zip(&guesses);
-        verdicts.map(|(verdict, guess)| verdict.or(*guess).unwrap_or(0)).sum::<u64>()
-    };
+    let mut shares = vec![0.0; classes.len()];
+    classes.iter().for_each(|class| shares[*class as usize] += 1.0 / classes.len() as f64);
+    let score = |entries: &[Option<u32>]| score(entries, &classes, &shares);
     let (mut fields, mut reached) = (Vec::new(), score(&entries));
     while fields.len() < MOST_FIELDS {
         let tables = columns.iter().map(|(path, codes)| (*path, refined(&entries, codes)));
@@ -59,21 +55,21 @@ fn refined(entries: &[Option<u32>], codes: &[u32]) -> Vec<Option<u32>> {
     entries.iter().zip(codes).map(refine).collect()
 }
 
-/// For each case, what the others in its entry would make of it, if there are any: 2 if they are
-/// right, 1 if they tie, and else 0.
-fn left_out(entries: &[Option<u32>], classes: &[u32]) -> Vec<Option<u64>> {
-    let mut counts = HashMap::<(u32, u32), u32>::default();
-    let cases = || entries.iter().zip(classes).map(|(entry, class)| Some(((*entry)?, *class)));
-    cases().flatten().for_each(|case| *counts.entry(case).or_default() += 1);
-    let mut leaders = vec![[0; 2]; entries.len()];
-    for (&(entry, _), &count) in &counts {
-        let [first, second] = leaders[entry as usize];
-        leaders[entry as usize] = [first.max(count), second.max(first.min(count))];
+/// How likely a table makes the cases' classes, with each left out of its own entry in turn. An entry
+/// starts from the `shares` of the classes, as if from one case. The sum is of whole millionths of a
+/// logarithm, so that it is the same on every processor.
+fn score(entries: &[Option<u32>], classes: &[u32], shares: &[f64]) -> i64 {
+    let (mut counts, mut sizes) = (HashMap::<(u32, u32), u32>::default(), vec![0; entries.len()]);
+    for (entry, class) in
+        entries.iter().zip(classes).filter_map(|(entry, class)| Some(((*entry)?, *class)))
+    {
+        *counts.entry((entry, class)).or_default() += 1;
+        sizes[entry as usize] += 1;
     }
-    let verdict = |case: (u32, u32)| {
-        let (own, [first, second]) = (counts[&case], leaders[case.0 as usize]);
-        let rival = if own == first { second } else { first };
-        (own > 1 || rival > 0).then(|| ((own - 1).cmp(&rival) as i64 + 1) as u64)
+    let gain = |((entry, class), count): ((u32, u32), u32)| {
+        let share = shares[class as usize];
+        let likelihood = (f64::from(count - 1) + share) / f64::from(sizes[entry as usize]);
+        i64::from(count) * ((likelihood / share).ln() * 1e6).round() as i64
     };
-    cases().map(|case| verdict(case?)).collect()
+    counts.into_iter().map(gain).sum()
 }

@@ -211,7 +211,8 @@ fn store_outcome<'a>(outcome: &'a Outcome, terms: &mut Terms<'a>) -> StoredOutco
         Basis::Method(clause) => StoredBasis::Method(clause.0),
         Basis::Learned(clause) => StoredBasis::Learned(clause.0),
         Basis::Bound(failure) => StoredBasis::Bound(failure.as_deref()),
-        Basis::Impasse(Resolution { kind, strategy, answer, precedents, moves }) => {
+        Basis::Impasse(resolution) => {
+            let Resolution { kind, strategy, answer, precedents, moves } = &**resolution;
             terms.push(strategy);
             StoredBasis::Impasse {
                 kind: *kind as u8,
@@ -336,7 +337,7 @@ impl Loader<'_> {
             StoredBasis::Learned(clause) => Basis::Learned(ClauseId(clause)),
             StoredBasis::Bound(failure) => Basis::Bound(failure.map(Box::from)),
             StoredBasis::Impasse { kind, resolved, precedents, moves } => {
-                Basis::Impasse(Resolution {
+                Basis::Impasse(Box::new(Resolution {
                     kind: *ImpasseKind::ALL.get(usize::from(kind))?,
                     strategy: self.terms.next()?,
                     answer: answer.clone().filter(|_| resolved),
@@ -345,7 +346,7 @@ impl Loader<'_> {
                         .map(|(episode, distance)| Cited { episode: self.id(episode), distance })
                         .collect(),
                     moves: moves.into_iter().map(|made| self.made(made)).collect::<Option<_>>()?,
-                })
+                }))
             }
             StoredBasis::Unfinished => Basis::Unfinished,
         };

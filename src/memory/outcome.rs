@@ -23,7 +23,7 @@ pub enum Basis {
     /// A method in Rust was called. It has what stopped it, if anything did.
     Bound(Option<Box<str>>),
     /// An answer that is not the resolution's is the task's fallback.
-    Impasse(Resolution),
+    Impasse(Box<Resolution>),
     /// It came to neither a method nor an impasse. A subtask does so when its caller's budget ends.
     Unfinished,
 }

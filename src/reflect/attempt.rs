@@ -28,7 +28,7 @@ pub enum Progress {
     /// The work allowed for this call is done.
     Paused,
     /// It needs [`Attempt::resolve`].
-    Impasse(Box<Impasse>),
+    Impasse(Arc<Impasse>),
     /// It needs [`Attempt::found`]. Searches wait for each other, to share a pass.
     Search(Search),
     /// It needs [`World::give`].
@@ -46,7 +46,7 @@ pub struct Attempt {
     pub(super) overlay: Option<Arc<Overlay>>,
     pub(super) record: Record,
     /// For an inference method, the impasse that it meets.
-    pub(super) impasse: Option<Box<Impasse>>,
+    pub(super) impasse: Option<Arc<Impasse>>,
     /// What is left of the budget when no machine holds it.
     pub(super) budget: Budget,
     pub(super) workspace: Option<Box<Workspace>>,
@@ -190,7 +190,7 @@ impl Attempt {
             }
             _ => {
                 let fallback = || world.knowledge.declared.get(&frame.task)?.fallback.clone();
-                (resolution.answer.clone().or_else(fallback), Basis::Impasse(resolution))
+                (resolution.answer.clone().or_else(fallback), Basis::Impasse(resolution.into()))
             }
         };
         frame.state = State::Finished(Outcome { answer, failed, basis });

@@ -55,7 +55,7 @@ pub enum State {
     /// Its machine waits at a primitive, which has this number and these arguments.
     Calling(usize, Vec<Term>),
     /// It needs a conclusion, and these methods have failed.
-    Stuck(Box<Impasse>, Vec<ClauseId>),
+    Stuck(Arc<Impasse>, Vec<ClauseId>),
     Finished(Outcome),
 }
 

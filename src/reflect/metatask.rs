@@ -24,7 +24,7 @@ const ON_TRIAL: &str = "on trial";
 
 impl Attempt {
     /// Proves `resolve(Strategy, Impasse, Answer)`.
-    pub fn infer(impasse: Impasse, world: &World) -> Attempt {
+    pub fn infer(impasse: Arc<Impasse>, world: &World) -> Attempt {
         let role = Role::Strategy { verb: "resolve", strategy: impasse.strategy.clone() };
         let title = || {
             format!(
@@ -39,7 +39,7 @@ impl Attempt {
             overlay: impasse.overlay.clone(),
             frames: vec![Frame::new(role, impasse.task.clone(), impasse.to_term())],
             budget: impasse.budget,
-            impasse: Some(impasse.into()),
+            impasse: Some(impasse),
             ..Attempt::default()
         }
     }

@@ -104,7 +104,7 @@ pub fn cite(call: &mut Call, args: &[Term]) -> Replied {
     if !args[1].is_ground() {
         return Err(Fault::Unbound("an answer").into());
     }
-    if let Ok(set) = call.set(&args[0]) {
+    if let Some(set) = call.workspace.set(&args[0]).cloned() {
         call.draw(&args[1], &set, set.len());
         return Ok(Term::from(true).into());
     }

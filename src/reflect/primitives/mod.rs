@@ -182,7 +182,7 @@ pub(super) fn call_bound(
     primitive: &dyn Primitive,
     args: &[Term],
 ) -> Result<Option<Term>, Fault> {
-    let sets: Vec<_> = args.iter().map(|arg| call.set(arg).ok()).collect();
+    let sets: Vec<_> = args.iter().map(|arg| call.workspace.set(arg).cloned()).collect();
     let listed = args.iter().zip(&sets).map(|(arg, set)| match set {
         Some(set) => (0..set.len()).map(|member| episodes::record(call, set, member)).collect(),
         None => arg.clone(),

@@ -35,12 +35,12 @@ pub fn retrieve(call: &mut Call, args: &[Term]) -> Replied {
     };
     let mut rest = listed.iter().filter(|criterion| !is_source(criterion)).peekable();
 
-    let (mut set, whole) = match call.set(from) {
-        Ok(_) if given("task").is_some() => {
+    let (mut set, whole) = match call.workspace.set(from).cloned() {
+        Some(_) if given("task").is_some() => {
             return Err(Fault::Invalid("a set is of one task already".into()).into());
         }
-        Ok(set) => (set, false),
-        Err(_) => {
+        Some(set) => (set, false),
+        None => {
             let name = given("task").or(from.get("task")).unwrap_or(from);
             let task = match call.impasse.filter(|impasse| *name == impasse.task.as_str()) {
                 Some(impasse) => impasse.task.clone(),
@@ -137,6 +137,9 @@ pub fn distances<'a>(call: &mut Call, set: &'a mut Set) -> Result<&'a [f64], Fau
 /// Keeps the `count` nearest.
 fn measure(call: &mut Call, set: &mut Set, count: usize) -> Result<(), Fault> {
     let problem = criteria::problem_of(set)?;
+    if set.len() == 0 {
+        return Ok(());
+    }
     call.steps += set.len() * set.index().paths().len() / 4;
     set.rows =
         Rows::measured(set.pool.measure.nearest(set.index(), problem, &set.rows.spots, count));

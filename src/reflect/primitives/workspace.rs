@@ -47,7 +47,7 @@ impl Workspace {
         (precedents, self.failures)
     }
 
-    fn set(&self, handle: &Term) -> Option<&Set> {
+    pub(super) fn set(&self, handle: &Term) -> Option<&Set> {
         match handle.as_goal()? {
             ("$set", [Term::Int(number)]) => self.sets.get(*number as usize),
             _ => None,
