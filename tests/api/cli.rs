@@ -188,9 +188,16 @@ fn the_walk_through_of_strategies_works_from_an_empty_file() {
     }
     mentions(
         &printed,
-        &["resolve(analogy", "nearest(1)  ", "(majority)", "strategy wary gave accounts"],
+        &[
+            "resolve(analogy",
+            "nearest(1)  ",
+            "(majority)",
+            "strategy by_channel gave accounts",
+            "speaks: german",
+            "by_method(mother, A, B)",
+        ],
     );
-    assert_eq!(std::fs::read_to_string(picture).unwrap().matches("<polyline").count(), 4);
+    assert_eq!(std::fs::read_to_string(picture).unwrap().matches("<polyline").count(), 5);
     let onto_theory =
         format!("eval episodes/tickets.csv --answer queue --curves {}", quoted(&theory));
     mentions(&mma(folder.path(), &onto_theory, "").2, &["is not replaced"]);
