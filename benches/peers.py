@@ -127,7 +127,7 @@ def solve(folder: Path, name: str) -> None:
 
 
 def accuracy(folder: Path, path: Path) -> list[float]:
-    """Three-fold accuracy of analogy, of five nearest neighbours and of a random forest."""
+    """Three-fold accuracy of analogy, of LID, of five nearest neighbours and of a random forest."""
     cells, features = pd.read_csv(path, dtype=str, keep_default_na=False), pd.read_csv(path)
     # In a table sorted by answer, the order would decide ties between neighbours.
     order = np.random.default_rng(0).permutation(len(cells))
@@ -137,13 +137,14 @@ def accuracy(folder: Path, path: Path) -> list[float]:
     scaled = (numbers.fillna(numbers.median()) - numbers.min()) / (numbers.max() - numbers.min())
     words = cells.drop(columns=[answer, *numbers.columns])
     coded = [pd.get_dummies(words) * 0.5**0.5] if len(words.columns) else []
-    vectors, right = pd.concat([scaled.fillna(0), *coded], axis=1).to_numpy(float), np.zeros(3)
+    vectors, right = pd.concat([scaled.fillna(0), *coded], axis=1).to_numpy(float), np.zeros(4)
     for fold, (known, new) in enumerate(KFold(3).split(vectors)):
         memory = folder / f"{path.stem}{fold}.db"
         cells.iloc[known].to_csv(folder / "known.csv", index=False)
         cells.iloc[new].to_csv(folder / "new.csv", index=False)
         mma(memory, "teach", "t", folder / "known.csv", "--answer", answer)
-        given = [[str(r["answer"]) for r in mma(memory, "ask", "t", "--file", folder / "new.csv")]]
+        ask = "ask", "t", "--file", folder / "new.csv", "--strategy"
+        given = [[str(r["answer"]) for r in mma(memory, *ask, name)] for name in ("analogy", "lid")]
         peers = KNeighborsClassifier(weights="distance"), RandomForestClassifier(random_state=0)
         given += [peer.fit(vectors[known], truth[known]).predict(vectors[new]) for peer in peers]
         right += (np.array(given) == truth[new]).sum(axis=1)

@@ -185,15 +185,12 @@ impl Agent {
             let search = move || {
                 let problems: Vec<_> =
                     (start..total.min(start + WAVE)).map(|row| intake.problem(row)).collect();
-                let nearest = if measure.is_plain() || recall.distance == Distance::Gower {
-                    index.nearest(&problems.iter().collect::<Vec<_>>(), recall.k, recall.distance)
-                } else {
-                    let all = index.spots();
-                    problems
-                        .par_iter()
-                        .map(|problem| measure.nearest(&index, problem, &all, recall.k))
-                        .collect()
-                };
+                let nearest = index.nearest(
+                    &problems.iter().collect::<Vec<_>>(),
+                    recall.k,
+                    recall.distance,
+                    &measure,
+                );
                 let recalled = |near: Vec<_>| Recalled {
                     neighbours: near.into_iter().map(|near| index.neighbour(near)).collect(),
                 };

@@ -102,7 +102,7 @@ fn search(jobs: &mut [Job]) -> bool {
             .filter(is_alike)
             .map(|search| &search.problem)
             .collect();
-        let found = pool.index.nearest(&problems, count, Distance::Overlap);
+        let found = pool.index.nearest(&problems, count, Distance::Overlap, &pool.measure);
         for (job, found) in
             jobs.iter_mut().filter(|job| job.search().filter(is_alike).is_some()).zip(found)
         {

@@ -13,7 +13,7 @@ pub const ONE: u64 = 1 << 40;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Distance {
     /// Over the fields that either problem has: one that only one side has is a whole difference.
-    /// Identifiers do not count, and texts compare by their words.
+    /// Identifiers do not count, and texts compare by their words. A task's declared similarity applies.
     #[default]
     Overlap,
     /// Gower's (1971), over the fields that both have. Texts and identifiers count as categories.
@@ -32,37 +32,37 @@ impl FromStr for Distance {
     }
 }
 
-/// A distance as a fraction: the sum of the differences, over the number of fields.
+/// A distance as a fraction: the weighted sum of the differences, over the sum of the weights.
 #[derive(Clone, Copy, Debug, Eq)]
 pub struct Mean {
-    pub sum: u64,
-    pub fields: u64,
+    sum: u128,
+    weight: u64,
 }
 
 impl Mean {
-    pub const FURTHEST: Mean = Mean { sum: ONE, fields: 1 };
+    pub const FURTHEST: Mean = Mean { sum: ONE as u128, weight: 1 };
 
     /// Problems with no field to compare are as far apart as can be.
-    pub fn new(sum: u64, fields: u64) -> Mean {
-        if fields == 0 { Mean::FURTHEST } else { Mean { sum, fields } }
+    pub fn new(sum: u128, weight: u64) -> Mean {
+        if weight == 0 { Mean::FURTHEST } else { Mean { sum, weight } }
     }
 
     pub fn to_f64(self) -> f64 {
-        self.sum as f64 / (self.fields as f64 * ONE as f64)
+        let sum = u64::try_from(self.sum).map_or_else(|_| self.sum as f64, |small| small as f64);
+        sum / (self.weight as f64 * ONE as f64)
     }
 
-    /// `factor` times the distance, rounded down, and whether nothing was lost.
-    pub fn times(self, factor: u64) -> (u64, bool) {
-        let (top, bottom) =
-            (u128::from(self.sum) * u128::from(factor), u128::from(self.fields) * u128::from(ONE));
-        ((top / bottom) as u64, top % bottom == 0)
+    /// The distance times `factor / per`, rounded down, and whether nothing was lost.
+    pub fn times(self, factor: u64, per: u64) -> (u64, bool) {
+        let top = self.sum * u128::from(factor);
+        let bottom = u128::from(self.weight) * u128::from(ONE) * u128::from(per);
+        ((top / bottom) as u64, top.is_multiple_of(bottom))
     }
 }
 
 impl Ord for Mean {
     fn cmp(&self, other: &Mean) -> Ordering {
-        (u128::from(self.sum) * u128::from(other.fields))
-            .cmp(&(u128::from(other.sum) * u128::from(self.fields)))
+        (self.sum * u128::from(other.weight)).cmp(&(other.sum * u128::from(self.weight)))
     }
 }
 

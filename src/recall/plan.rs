@@ -1,7 +1,7 @@
 //! A query fitted to one segment: its exact distances, and the filter that bounds them in bytes.
 //!
-//! Let a query have `n` fields, and let `t` be the distance of its k-th best row so far. A row can
-//! only match that if its differences, with the charges below, sum to at most `t * n`:
+//! Let a query's fields weigh `n`, and let `t` be the distance of its k-th best row so far. A row can
+//! only match that if its weighted differences, with the charges below, sum to at most `t * n`:
 //!
 //! | The row | Gower | Overlap |
 //! | --- | --- | --- |
@@ -13,22 +13,16 @@
 use std::cmp::Reverse;
 
 use super::column::{Column, NONE, OWN_BYTES, Values};
-use super::distance::{Distance, Mean, ONE, between_numbers, between_sets};
+use super::distance::{Distance, Mean, ONE, between_numbers};
 use super::kernel::{ABSENT, Charge, Cost, LANES, Lanes};
-use super::kinds::Kind;
-use super::leaves::{Value, members};
+use super::leaves::Value;
+use super::measure::{Measure, Rule, Wanted};
 use super::segment::Segment;
-use crate::term::{Term, Text};
+use crate::term::Term;
+use crate::theory::Comparison;
 
 /// The greatest sum that the kernels can tell from a saturated one.
 const BYTE_LIMIT: u64 = 254;
-
-/// One field of a query.
-pub struct Wanted<'a> {
-    pub path: Text,
-    pub value: Value<'a>,
-    pub half_range: f64,
-}
 
 /// How a query compares with one column.
 enum Test<'a> {
@@ -42,7 +36,7 @@ enum Test<'a> {
     },
     /// The code of the query's symbol, or [`NONE`] if no row has it, and its byte.
     Symbol(u16, u8),
-    /// The difference from each of the column's symbols, and from each row as a byte.
+    /// The difference from each of the column's values, and from each row as a byte.
     Members(Vec<u64>, Vec<Lanes>),
     /// The query lacks the field.
     Extra,
@@ -50,10 +44,13 @@ enum Test<'a> {
 
 /// A query, fitted to one segment. The tests that rule out most rows come first.
 pub struct Plan<'a> {
-    tests: Vec<(&'a Column, Test<'a>)>,
-    /// How many fields the query has, and how many of them no row of the segment has.
-    fields: u64,
+    tests: Vec<(&'a Column, Test<'a>, &'a Rule)>,
+    /// What the query's fields weigh, and those of them that no row of the segment has.
+    weight: u64,
     lacking: u64,
+    heaviest: u64,
+    /// How many of its fields must match.
+    musts: usize,
     distance: Distance,
 }
 
@@ -69,34 +66,51 @@ pub struct Filter<'a> {
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(query: &[Wanted], segment: &'a Segment, distance: Distance) -> Plan<'a> {
+    pub fn new(
+        query: &[Wanted<'a>],
+        segment: &'a Segment,
+        measure: &'a Measure,
+        distance: Distance,
+    ) -> Plan<'a> {
         let mut used = vec![false; segment.columns.len()];
-        let mut tests = Vec::with_capacity(query.len());
+        let (mut tests, mut lacking) = (Vec::with_capacity(query.len()), 0);
         for wanted in query {
-            if let Some(number) =
+            let Some(number) =
                 segment.column(&wanted.path, matches!(wanted.value, Value::Number(_)))
-            {
-                used[number] = true;
-                tests.push((
-                    &segment.columns[number],
-                    Test::new(wanted, &segment.columns[number], distance),
-                ));
-            }
+            else {
+                lacking += wanted.rule.weight;
+                continue;
+            };
+            used[number] = true;
+            let column = &segment.columns[number];
+            tests.push((column, Test::new(wanted, column, distance), wanted.rule));
         }
-        let (fields, lacking) = (query.len() as u64, (query.len() - tests.len()) as u64);
-        let extra = segment.columns.iter().zip(used).filter(|(column, used)| {
-            !used && distance == Distance::Overlap && !column.is(Kind::Identifier)
+        let extra = segment
+            .columns
+            .iter()
+            .zip(used)
+            .filter(|(_, used)| !used && distance == Distance::Overlap);
+        tests.extend(extra.filter_map(|(column, _)| {
+            Some((column, Test::Extra, measure.rule(&column.path, column.field, distance)?))
+        }));
+        tests.sort_by_cached_key(|(column, test, rule)| {
+            Reverse((test.is_strict(rule), (test.expected(column) * rule.weight as f32).to_bits()))
         });
-        tests.extend(extra.map(|(column, _)| (column, Test::Extra)));
-        tests.sort_by_cached_key(|(column, test)| Reverse(test.expected(column).to_bits()));
-        Plan { tests, fields, lacking, distance }
+        Plan {
+            tests,
+            weight: query.iter().map(|wanted| wanted.rule.weight).sum(),
+            lacking,
+            heaviest: measure.heaviest(),
+            musts: query.iter().filter(|wanted| wanted.rule.must_match).count(),
+            distance,
+        }
     }
 
     /// Whether a row may be within `distance`, to judge by its bytes. This loses much less to
     /// rounding than the kernels do, and reads only what they have brought into the cache.
     pub fn may_reach(&self, row: usize, distance: Mean) -> bool {
         let (block, lane, (mut sum, mut both, mut extra)) = (row / LANES, row % LANES, (0.0, 0, 0));
-        for (column, test) in &self.tests {
+        for (column, test, rule) in &self.tests {
             let own = column.bytes[block].0[lane];
             let (least, shared) = match test {
                 Test::Number { position, rate, .. } => {
@@ -108,7 +122,7 @@ impl<'a> Plan<'a> {
                 }
                 Test::Extra => (0.0, false),
             };
-            let present = u8::from(own != ABSENT);
+            let present = u32::from(own != ABSENT) * rule.weight as u32;
             sum += least * f64::from(present);
             *(if shared { &mut both } else { &mut extra }) += u64::from(present);
         }
@@ -116,24 +130,24 @@ impl<'a> Plan<'a> {
         sum + one_sided as f64 <= (distance.to_f64() + 1e-9) * fields as f64
     }
 
-    /// How many fields are whole differences for being on one side only, and how many count in all.
+    /// The weight of the fields that are whole differences for being on one side only, and of all that count.
     fn counts(&self, both: u64, extra: u64) -> (u64, u64) {
         match self.distance {
             Distance::Gower => (0, both),
-            Distance::Overlap => (self.fields - both + extra, self.fields + extra),
+            Distance::Overlap => (self.weight - both + extra, self.weight + extra),
         }
     }
 
-    /// The exact distance to a row.
-    pub fn score(&self, row: usize) -> Mean {
-        let (mut sum, mut both, mut extra) = (0, 0, 0);
-        for (column, test) in &self.tests {
+    /// The exact distance to a row, unless it differs in a field that must match.
+    pub fn score(&self, row: usize) -> Option<Mean> {
+        let (mut sum, mut both, mut extra, mut matched) = (0, 0, 0, 0);
+        for (column, test, rule) in &self.tests {
             // The bytes are in the cache, and the codes are not.
             let (byte, code) = (column.bytes[row / LANES].0[row % LANES], || column.codes[row]);
             if byte == ABSENT {
                 continue;
             }
-            sum += match test {
+            let difference = match test {
                 Test::Number { value, half_range, values, .. } => {
                     between_numbers(*value, values[usize::from(code())], *half_range)
                 }
@@ -142,53 +156,70 @@ impl<'a> Plan<'a> {
                 }
                 Test::Members(differences, _) => differences[usize::from(code())],
                 Test::Extra => {
-                    extra += 1;
+                    extra += rule.weight;
                     continue;
                 }
             };
-            both += 1;
+            sum += u128::from(difference * rule.weight);
+            both += rule.weight;
+            matched += usize::from(rule.must_match && difference == 0);
         }
         let (one_sided, fields) = self.counts(both, extra);
-        Mean::new(sum + one_sided * ONE, fields)
+        (matched == self.musts)
+            .then(|| Mean::new(sum + u128::from(one_sided) * u128::from(ONE), fields))
     }
 
     pub fn filter(&self, worst: Option<(Mean, u64)>) -> Filter<'_> {
         let t = worst.map_or(Mean::FURTHEST, |(distance, _)| distance);
-        // A whole difference is a whole number of units, so categories lose nothing to rounding.
-        let unit = (BYTE_LIMIT as f64 / (t.to_f64() * self.fields as f64) * (1.0 - 1e-9))
+        // A whole difference in the heaviest field is a whole number of units, so categories of that
+        // weight lose nothing to rounding.
+        let (per, fields) = (self.heaviest, self.weight as f64 / self.heaviest as f64);
+        let unit = (BYTE_LIMIT as f64 / (t.to_f64() * fields) * (1.0 - 1e-9))
             .min(f64::from(1 << 24)) as u64;
         let byte = |units: u64| units.min(u8::MAX.into()) as u8;
-        let ((share, exact), whole) = (t.times(unit), byte(unit));
-        let absent = if self.distance == Distance::Gower { byte(share) } else { whole };
-        let charges = self.tests.iter().map(|(column, test)| {
+        // Gower's distance has no weights.
+        let skipped = (self.distance == Distance::Gower).then(|| t.times(unit, 1).0);
+        let charges = self.tests.iter().map(|(column, test, rule)| {
+            let (units, whole) = match test.is_strict(rule) {
+                true => (f64::INFINITY, u8::MAX),
+                false => ((unit * rule.weight) as f64 / per as f64, byte(unit * rule.weight / per)),
+            };
+            let absent = skipped.map_or(whole, byte);
             let charge =
                 |present| Charge { bytes: &column.bytes, bounds: &column.bounds, present, absent };
             match test {
                 // A value lies anywhere within its byte, so the bytes beside the query's are free.
-                Test::Number { byte, rate, .. } => {
-                    charge(Cost::ramp(byte.saturating_sub(1), byte + 1, rate * unit as f64, whole))
-                }
+                Test::Number { byte, rate, .. } => charge(Cost::ramp(
+                    byte.saturating_sub(1),
+                    byte + 1,
+                    if *rate > 0.0 { rate * units } else { 0.0 },
+                    whole,
+                )),
                 Test::Symbol(_, byte) => charge(Cost::Equal { byte: *byte, miss: whole }),
                 Test::Members(_, bytes) => Charge {
                     bytes,
                     bounds: &[],
-                    ..charge(Cost::ramp(0, 0, unit as f64 / BYTE_LIMIT as f64, whole))
+                    ..charge(Cost::ramp(0, 0, units / BYTE_LIMIT as f64, whole))
                 },
-                Test::Extra => Charge {
-                    absent: 0,
-                    ..charge(Cost::Equal {
-                        byte: ABSENT,
-                        miss: byte(unit - share - u64::from(!exact)),
-                    })
-                },
+                Test::Extra => {
+                    let (share, exact) = t.times(unit * rule.weight, 1);
+                    let miss = byte((unit * rule.weight - share - u64::from(!exact)) / per);
+                    Charge { absent: 0, ..charge(Cost::Equal { byte: ABSENT, miss }) }
+                }
             }
         });
-        let (tie, exact) = t.times(unit * self.fields);
+        let (tie, exact) = t.times(unit * self.weight, per);
+        let strict = self.tests.iter().filter(|(_, test, rule)| test.is_strict(rule)).count();
+        let base = if strict < self.musts {
+            u64::MAX
+        } else {
+            skipped.map_or(unit * self.lacking / per, |each| each * self.lacking)
+        };
         let beat = if exact && unit > 0 { tie.checked_sub(1) } else { Some(tie) };
         Filter {
             worst,
             charges: charges.collect(),
-            base: byte(self.lacking * u64::from(absent)),
+            base: byte(base),
             tie: byte(tie),
             beat: beat.map(byte),
         }
@@ -197,6 +228,17 @@ impl<'a> Plan<'a> {
 
 impl<'a> Test<'a> {
     fn new(wanted: &Wanted, column: &'a Column, distance: Distance) -> Test<'a> {
+        let comparison = &wanted.rule.comparison;
+        let is_listed = !wanted.words
+            && matches!(comparison, Comparison::Overlap | Comparison::Covers)
+            && !column.is_numeric();
+        if is_listed || matches!(comparison, Comparison::Taxonomy(_) | Comparison::Table(_)) {
+            let (own, values) = (
+                wanted.members(&wanted.value),
+                (0..u16::MAX).map_while(|code| column.values.get(code)),
+            );
+            return Test::tabulated(values.map(|value| wanted.to(&value, &own)).collect(), column);
+        }
         match (&wanted.value, &column.values) {
             (Value::Number(value), Values::Numbers { values, scale, .. }) => {
                 let rate = if scale.half_step > 0.0 {
@@ -214,13 +256,13 @@ impl<'a> Test<'a> {
                 }
             }
             (Value::Symbol(symbol), Values::Symbols { values, lists }) => {
-                let by_members = if column.is(Kind::Text) {
+                let by_members = if wanted.words {
                     distance == Distance::Overlap
                 } else {
                     *lists || matches!(**symbol, Term::List(_))
                 };
-                if by_members {
-                    Test::members(symbol, column)
+                if by_members && *comparison != Comparison::Exact {
+                    Test::members(wanted, column)
                 } else {
                     let code = values.get_index_of(&**symbol).map_or(NONE, |code| code as u16);
                     Test::Symbol(code, column.values.byte(code))
@@ -230,14 +272,20 @@ impl<'a> Test<'a> {
         }
     }
 
-    fn members(symbol: &Term, column: &Column) -> Test<'a> {
-        let (own, postings) = (members(symbol, column.is(Kind::Text)), column.postings());
-        let differences: Vec<u64> = postings
-            .shared(&own)
-            .into_iter()
-            .zip(&postings.sizes)
-            .map(|(shared, size)| between_sets(own.len() as u32, *size, shared))
-            .collect();
+    fn is_strict(&self, rule: &Rule) -> bool {
+        rule.must_match && !matches!(self, Test::Extra)
+    }
+
+    fn members(wanted: &Wanted, column: &Column) -> Test<'a> {
+        let (own, postings) = (wanted.members(&wanted.value), column.postings());
+        let sets = postings.shared(&own).into_iter().zip(&postings.sizes);
+        Test::tabulated(
+            sets.map(|(shared, size)| wanted.between_sets(own.len(), *size, shared)).collect(),
+            column,
+        )
+    }
+
+    fn tabulated(differences: Vec<u64>, column: &Column) -> Test<'a> {
         let mut bytes = vec![Lanes([ABSENT; LANES]); column.bytes.len()];
         for (byte, code) in bytes.iter_mut().flat_map(|block| &mut block.0).zip(&column.codes) {
             *byte = differences

@@ -10,13 +10,12 @@ use super::column::Values;
 use super::distance::{Distance, Mean, half_gap};
 use super::index::Index;
 use super::kernel::{self, LANES, TILE_ROWS, Totals};
-use super::kinds::Kind;
-use super::leaves::{Value, leaves};
-use super::plan::{Filter, Plan, Wanted};
+use super::measure::{Measure, Wanted};
+use super::plan::{Filter, Plan};
 use super::segment::Segment;
 use super::spots::Spot;
 use crate::memory::EpisodeId;
-use crate::term::{Term, Text};
+use crate::term::Term;
 
 /// This many queries share each tile while it is in the cache.
 const QUERIES_PER_PASS: usize = 64;
@@ -28,13 +27,41 @@ impl Index {
         problems: &[&Term],
         k: usize,
         distance: Distance,
+        measure: &Measure,
     ) -> Vec<Vec<(Spot, f64)>> {
         if k == 0 || self.is_empty() {
             return vec![Vec::new(); problems.len()];
         }
-        let search = Search { index: self, k, distance };
+        let plain = Measure::default();
+        let measure = if distance == Distance::Gower { &plain } else { measure };
+        let search = Search { index: self, k, distance, measure };
         let size = problems.len().div_ceil(rayon::current_num_threads()).clamp(1, QUERIES_PER_PASS);
         problems.par_chunks(size).flat_map_iter(|problems| search.pass(problems)).collect()
+    }
+
+    /// The same by `overlap`, among some rows alone, each of which is scored.
+    pub fn nearest_among(
+        &self,
+        problem: &Term,
+        spots: &[Spot],
+        k: usize,
+        measure: &Measure,
+    ) -> Vec<(Spot, f64)> {
+        let query = measure.query(self, problem, Distance::Overlap, &mut HashMap::default());
+        let mut plans: Vec<Option<Plan>> = self.numbered().map(|_| None).collect();
+        let score = |&spot: &Spot| {
+            let plan = || Plan::new(&query, self.segment(spot.segment), measure, Distance::Overlap);
+            let distance =
+                plans[spot.segment as usize].get_or_insert_with(plan).score(spot.row.into())?;
+            Some(Found { distance, age: Reverse(self.age(spot)), spot })
+        };
+        let mut found: Vec<Found> = spots.iter().filter_map(score).collect();
+        if k < found.len() {
+            found.select_nth_unstable(k);
+            found.truncate(k);
+        }
+        found.sort_unstable();
+        found.into_iter().map(Found::into_result).collect()
     }
 
     /// Half of the range of a field's numbers.
@@ -56,6 +83,7 @@ struct Search<'a> {
     index: &'a Index,
     k: usize,
     distance: Distance,
+    measure: &'a Measure,
 }
 
 /// A row among the best so far. The greatest is the worst.
@@ -66,11 +94,19 @@ struct Found {
     spot: Spot,
 }
 
-impl<'a> Search<'a> {
+impl Found {
+    fn into_result(self) -> (Spot, f64) {
+        (self.spot, self.distance.to_f64())
+    }
+}
+
+impl Search<'_> {
     fn pass(self, problems: &[&Term]) -> Vec<Vec<(Spot, f64)>> {
         let mut ranges = HashMap::default();
-        let queries: Vec<Vec<Wanted>> =
-            problems.iter().map(|problem| self.query(problem, &mut ranges)).collect();
+        let queries: Vec<Vec<Wanted>> = problems
+            .iter()
+            .map(|problem| self.measure.query(self.index, problem, self.distance, &mut ranges))
+            .collect();
         let mut best: Vec<BinaryHeap<Found>> = queries.iter().map(|_| BinaryHeap::new()).collect();
         let mut segments: Vec<(u32, &Segment)> =
             self.index.numbered().rev().filter(|(_, segment)| segment.len() > 0).collect();
@@ -79,8 +115,10 @@ impl<'a> Search<'a> {
         let mut scratch = (Totals::new(), Vec::new());
         for (number, segment) in segments {
             assert!(segment.is_indexed(), "an index is settled before it is searched");
-            let plans: Vec<Plan> =
-                queries.iter().map(|query| Plan::new(query, segment, self.distance)).collect();
+            let plans: Vec<Plan> = queries
+                .iter()
+                .map(|query| Plan::new(query, segment, self.measure, self.distance))
+                .collect();
             let mut filters: Vec<Filter> =
                 plans.iter().zip(&best).map(|(plan, best)| plan.filter(self.worst(best))).collect();
             // Rows are sorted, so most tiles are a poor sample. With no limit yet, the likeliest goes first.
@@ -100,29 +138,9 @@ impl<'a> Search<'a> {
                 }
             }
         }
-        let found = |found: Found| (found.spot, found.distance.to_f64());
         best.into_iter()
-            .map(|best| best.into_sorted_vec().into_iter().map(found).collect())
+            .map(|best| best.into_sorted_vec().into_iter().map(Found::into_result).collect())
             .collect()
-    }
-
-    fn query<'p>(self, problem: &'p Term, ranges: &mut HashMap<Text, f64>) -> Vec<Wanted<'p>> {
-        let mut query = Vec::new();
-        leaves(problem, |_, path, values| {
-            let field = self.index.schema.fields.get(path).copied();
-            let ignored = self.distance == Distance::Overlap
-                && field.is_some_and(|field| field.kind == Kind::Identifier);
-            if let Some(value) = Value::read(values, field).filter(|_| !ignored) {
-                let numeric = matches!(value, Value::Number(_));
-                let half_range = if numeric {
-                    *ranges.entry(path.into()).or_insert_with(|| self.index.half_range(path))
-                } else {
-                    0.0
-                };
-                query.push(Wanted { path: path.into(), value, half_range });
-            }
-        });
-        query
     }
 
     fn worst(self, best: &BinaryHeap<Found>) -> Option<(Mean, u64)> {
@@ -182,8 +200,9 @@ impl<'a> Search<'a> {
                 if self
                     .worst(best)
                     .is_none_or(|(distance, _)| plan.may_reach(first + row, distance))
+                    && let Some(distance) = plan.score(first + row)
                 {
-                    self.offer(plan.score(first + row), (number, segment, first + row), best);
+                    self.offer(distance, (number, segment, first + row), best);
                 }
             }
             if self.worst(best) != worst {

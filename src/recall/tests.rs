@@ -138,6 +138,34 @@ fn scalar(a: &Record, b: &Record, distance: Distance, ranges: &BTreeMap<&str, f6
     }
 }
 
+/// Random weights and comparisons for some of the fields.
+fn declared(rng: &mut Rng) -> Measure {
+    let mut source = String::new();
+    for field in KINDS.iter().map(|(name, _)| *name).chain(["_"]) {
+        let weight = rng.choice([0.0, 0.001, 0.3, 1.0, 2.0, 7.5, 1000.0]).unwrap();
+        let options = [
+            "",
+            ", exact",
+            ", scale(0.3)",
+            ", overlap",
+            ", covers",
+            ", taxonomy(t)",
+            ", must_match",
+        ];
+        if rng.bool() {
+            source += &format!(
+                ":- similarity(t, {field}, [weight({weight}){}]).\n",
+                rng.choice(options).unwrap()
+            );
+        }
+    }
+    let mut measure = Measure::default();
+    for likeness in &crate::theory::Theory::read("t", &source, 9).unwrap().likenesses {
+        measure.declare(likeness, &[&[1.into(), 0.into()], &[2.into(), 1.into()]]).unwrap();
+    }
+    measure
+}
+
 #[test]
 fn search_finds_what_a_scalar_scan_finds_in_any_layout_and_at_any_position() {
     let fields = KINDS.iter().map(|(name, kind)| {
@@ -207,11 +235,17 @@ fn search_finds_what_a_scalar_scan_finds_in_any_layout_and_at_any_position() {
                     &problems.iter().collect::<Vec<_>>(),
                     k,
                     distance,
+                    &Measure::default(),
                 )) {
                     if distance == Distance::Overlap {
-                        let scanned =
-                            Measure::default().nearest(&index, problem, &index.spots(), k);
-                        assert_eq!(scanned, found, "seed {seed}: the plain scan differs");
+                        for measure in [Measure::default(), declared(&mut rng)] {
+                            let scored = index.nearest_among(problem, &index.spots(), k, &measure);
+                            assert_eq!(
+                                index.nearest(&[problem], k, distance, &measure),
+                                [scored],
+                                "seed {seed}: {measure:?}"
+                            );
+                        }
                     }
                     let found: Vec<_> =
                         found.into_iter().map(|near| index.neighbour(near)).collect();
@@ -275,7 +309,11 @@ fn rows_that_keep_bringing_new_fields_do_not_make_a_square_of_columns() {
             < 5000 * 400
     );
     assert_eq!(
-        index.episode(index.nearest(&[&problem(1234)], 1, Distance::Overlap)[0][0].0).position(),
+        index
+            .episode(
+                index.nearest(&[&problem(1234)], 1, Distance::Overlap, &Measure::default())[0][0].0
+            )
+            .position(),
         1234
     );
 }

@@ -56,7 +56,9 @@ impl Likeness {
         };
         for option in options.items() {
             let comparison = match option.as_goal().unwrap_or_default() {
-                ("weight", [weight]) if let Some(weight @ 0.0..=1e6) = weight.as_f64() => {
+                ("weight", [weight])
+                    if let Some(weight @ (0.0 | 0.001..=1000.0)) = weight.as_f64() =>
+                {
                     likeness.weight = weight;
                     continue;
                 }
@@ -76,7 +78,7 @@ impl Likeness {
                     let known =
                         ["weight", "must_match", "exact", "overlap", "covers", "scale", "taxonomy"];
                     return Err(format!(
-                        "`{option}` is not an option of a field's similarity, which takes `weight(0 to 1000000)`, `must_match`, and one of `exact`, `scale(Above0)`, `overlap`, `covers`, `taxonomy(Name)` and `table(Name)`{}",
+                        "`{option}` is not an option of a field's similarity, which takes `weight(W)` (0, or 0.001 to 1000), `must_match`, and one of `exact`, `scale(Above0)`, `overlap`, `covers`, `taxonomy(Name)` and `table(Name)`{}",
                         suggest(other, known.into_iter().filter(|name| *name != other))
                     ));
                 }

@@ -64,8 +64,7 @@ pub fn retrieve(call: &mut Call, args: &[Term]) -> Replied {
         }
     }
     if whole {
-        let searchable =
-            set.pool.measure.is_plain() && !set.problem.is_null() && !set.index().is_empty();
+        let searchable = !set.problem.is_null() && !set.index().is_empty();
         set.rows = match rest.peek().and_then(|first| first.as_goal()).filter(|_| searchable) {
             Some(("nearest", &[Term::Int(count @ 0..)])) => {
                 let Some(found) = call.workspace.found.take() else {
@@ -141,7 +140,11 @@ fn measure(call: &mut Call, set: &mut Set, count: usize) -> Result<(), Fault> {
         return Ok(());
     }
     call.steps += set.len() * set.index().paths().len() / 4;
-    set.rows =
-        Rows::measured(set.pool.measure.nearest(set.index(), problem, &set.rows.spots, count));
+    set.rows = Rows::measured(set.index().nearest_among(
+        problem,
+        &set.rows.spots,
+        count,
+        &set.pool.measure,
+    ));
     Ok(())
 }
