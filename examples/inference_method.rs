@@ -3,7 +3,7 @@
 //! Run it from the project's root with `cargo run --example inference_method`.
 
 use massive_memory::input::{self, Options};
-use massive_memory::{Failure, InferenceMethod, Inferred, Inquiry, async_trait};
+use massive_memory::{Failure, InferenceMethod, Inferred, Inquiry, Theory, async_trait};
 use serde_json::json;
 
 /// Answers if all the precedents with the problem's outlook agree, and makes a rule of that.
@@ -32,8 +32,9 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let days = input::read("episodes/weather.csv", &Options::default())?.problems;
     agent.teach("play", days, "play").await?;
 
-    let agent =
-        agent.with_inference_method("unanimous", Unanimous).with_strategy("[unanimous, lid]")?;
+    let agent = agent.with_inference_method("unanimous", Unanimous);
+    let declared = ":- task(play, [strategy([unanimous, lid])]).";
+    agent.load([Theory::read("play.mma", declared, 256)?]).await?;
     for outlook in ["sunny", "overcast", "overcast"] {
         let reply = agent.ask("play", json!({"outlook": outlook, "humidity": "high"})).await?;
         println!("{}\n", agent.why(reply.episode).await?);

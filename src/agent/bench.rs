@@ -92,7 +92,10 @@ impl Bench<'_> {
         let mut groups = keys.clone();
         groups.sort_unstable();
         groups.dedup();
-        if !(2..=groups.len()).contains(&count) {
+        if count < 2 {
+            return Err(Error::Input("cross-validation needs two folds or more".into()));
+        }
+        if count > groups.len() {
             return Err(Error::Input(format!(
                 "{} different problems cannot be cut into {count} folds",
                 groups.len()

@@ -86,7 +86,7 @@ pub struct Measured {
 
 impl Agent {
     /// Measures strategies side by side on cases whose answers are in the field `answer`. It starts
-    /// from no precedents, and writes nothing. The agent need only exist if a task is named.
+    /// from no precedents, and writes nothing. The agent need only exist if it is to supply the task.
     ///
     /// # Errors
     /// The cases cannot be read or split, or there is no such task or strategy. A strategy's own
@@ -98,7 +98,7 @@ impl Agent {
         evaluation: Evaluation,
     ) -> Result<Evaluated> {
         let Evaluation { task, strategies, theories, split, curves } = evaluation;
-        let view = if task.is_some() {
+        let view = if task.is_some() && theories.is_empty() {
             self.existing(Needs::Nothing).await
         } else {
             self.view(Needs::Nothing).await
@@ -110,7 +110,7 @@ impl Agent {
             return Err(Error::unknown("task", task, view.in_force.tasks()));
         }
         let known = task.as_ref().map(|task| view.in_force.schema(task)).unwrap_or_default();
-        let task = Text::from(task.as_deref().unwrap_or(answer));
+        let (named, task) = (task.is_some(), Text::from(task.as_deref().unwrap_or(answer)));
         let read = |schema, cases| {
             self.read_by(
                 Index::new(schema, Vec::new()),
@@ -127,7 +127,9 @@ impl Agent {
 
         let world = World::new(knowledge.clone(), self.limits.budget(), self.bound.clone());
         let names = if strategies.is_empty() {
-            vec![world.strategy(&task).to_string()]
+            let learned =
+                view.in_force.knowledge.learned(&task).filter(|_| named && theories.is_empty());
+            vec![learned.map_or_else(|| world.strategy(&task), |(_, by)| by.clone()).to_string()]
         } else {
             strategies
         };
@@ -147,6 +149,14 @@ impl Agent {
             None => bench.in_order(&mut entrants, curves).await,
         };
         let mut warnings = bench.taught.warnings.clone();
+        if theories.iter().any(|theory| !theory.is_strategy() && theory.likenesses.is_empty())
+            && !knowledge.has_task(&bench.task)
+        {
+            warnings.push(format!(
+                "no theory has a method of task `{}`; name theirs with --task",
+                bench.task
+            ));
+        }
         warnings.extend(entrants.iter().filter_map(|entrant| {
             Some(format!(
                 "{} had faults; the first: {}",

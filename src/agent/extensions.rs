@@ -190,7 +190,7 @@ impl Agent {
                 "its answer has a variable in it, or a number that is not finite".into(),
             ));
         }
-        if let Some(source) = revision {
+        if let Some(source) = revision.filter(|_| !world.is_trying_another(&impasse.task)) {
             let revision =
                 Revision::parse(&impasse.task, &impasse.strategy, &source, &world.knowledge);
             conclusion.revisions.push(revision.map_err(|fault| Error::Input(fault.to_string()))?);

@@ -54,6 +54,10 @@ impl Agent {
                 return Err(Error::Input("feedback needs an answer, and this one is empty".into()));
             }
             check_choice(&view.in_force.knowledge, &task, &answer)?;
+            let surprise = recorded
+                .asked
+                .as_ref()
+                .is_none_or(|asked| asked.outcome.answer.as_ref() != Some(&answer));
             let (trial, mut problem) = (recorded.trial(Some(&answer)), recorded.problem);
             // The task's kinds may have changed since. A value that fits them no longer stays as it was.
             index.schema.conform("", &mut problem);
@@ -61,14 +65,18 @@ impl Agent {
             let warning = slip(&answer, index);
             let mut draft = Draft::new(view.head);
             draft.batch.push(Entry::Feedback {
-                task,
+                task: task.clone(),
                 episode,
                 problem,
                 answer: answer.clone(),
                 trial,
             });
             if self.commit(draft).await?.is_some() {
-                return Ok(warning.into_iter().collect());
+                let mut warnings: Vec<String> = warning.into_iter().collect();
+                if surprise && view.in_force.knowledge.learned(&task).is_some() {
+                    self.relearn(&task, &mut warnings).await;
+                }
+                return Ok(warnings);
             }
         }
     }

@@ -13,7 +13,7 @@ use tracing::Instrument;
 
 use super::compute;
 use super::solving::{GROUP, Job};
-use super::{Agent, Result};
+use super::{Agent, Error};
 use crate::memory::Move;
 use crate::reflect::{Attempt, Conclusion, Impasse, Progress, World};
 use crate::term::Term;
@@ -21,8 +21,8 @@ use crate::term::Term;
 /// How many methods in Rust may be at work at once. They are likely to wait more than they compute.
 const MOST_BOUND: usize = 64;
 
-/// One for each impasse, in order.
-type Concluded = Result<Vec<Conclusion>>;
+/// One for each impasse, in order, or else the place of one that has a fault.
+type Concluded = Result<Vec<Conclusion>, (usize, Error)>;
 
 /// Why an actor did not run to its end.
 pub(super) enum Stopped {
@@ -67,6 +67,8 @@ impl Agent {
                 let (actor, stopped) = match actors.join_next_with_id().await {
                     None => return Ok(conclusions.into_iter().flatten().collect()),
                     Some(Ok((actor, Ok(concluded)))) => {
+                        let concluded =
+                            concluded.map_err(|(place, error)| (groups[&actor][place], error));
                         let each = groups[&actor].iter().zip(concluded?);
                         each.for_each(|(number, conclusion)| {
                             conclusions[*number] = Some(conclusion)
@@ -89,7 +91,7 @@ impl Agent {
         self,
         world: Arc<World>,
         impasses: Vec<Arc<Impasse>>,
-    ) -> std::result::Result<Concluded, Stopped> {
+    ) -> Result<Concluded, Stopped> {
         let work = async {
             if let Term::List(several) = impasses[0].strategy.clone() {
                 return Ok(self.race(&world, &impasses, &several).await);
@@ -105,14 +107,18 @@ impl Agent {
                 .into_iter()
                 .map(|impasse| Job::new(Ok(Attempt::infer(impasse, &world)), "resolve"));
             let jobs = self.drive_within(&world, jobs.collect(), Some(self.limits.deadline)).await;
-            let conclude = |job: Job| match job.progress? {
+            let conclude = |(place, job): (usize, Job)| match job
+                .progress
+                .map_err(|error| (place, error.into()))?
+            {
                 Progress::Done(outcome) => Ok(job.attempt.conclude(outcome.answer)),
                 _ => unreachable!("jobs are driven until they are done, up to the first fault"),
             };
             Ok(jobs
                 .transpose()
                 .ok_or(Stopped::Overdue)?
-                .and_then(|jobs| jobs.into_iter().map(conclude).collect()))
+                .map_err(|error| (0, error))
+                .and_then(|jobs| jobs.into_iter().enumerate().map(conclude).collect()))
         };
         match &self.cancellation {
             Some(token) => token.run_until_cancelled(work).await.unwrap_or(Err(Stopped::Cancelled)),
@@ -155,9 +161,10 @@ impl Agent {
                     .map(|(_, own)| own)
                     .collect(),
                 // The fault may be in an impasse that it has no say in.
-                Err(_) if open.len() < impasses.len() => {
-                    self.supervise(world, meeting(strategy, &open)).await?
-                }
+                Err(_) if open.len() < impasses.len() => self
+                    .supervise(world, meeting(strategy, &open))
+                    .await
+                    .map_err(|(place, error)| (open[place], error))?,
                 Err(fault) => return Err(fault),
             };
             open.iter().zip(own).for_each(|(number, own)| take_in(&mut conclusions[*number], own));

@@ -9,6 +9,7 @@ use super::keeper::{Needs, View};
 use super::solving::Job;
 use super::versions::{self, Draft};
 use super::{Agent, Error, Result};
+use crate::memory::Series;
 use crate::reflect::{Attempt, Knowledge, Progress, Revision, World};
 use crate::solve::SolveError;
 use crate::term::{Term, Text};
@@ -155,8 +156,9 @@ impl Agent {
             let mut merged = BTreeMap::<&Text, Revision>::new();
             for revision in &revisions {
                 let known = || {
-                    Revision::in_force(&revision.task, new)
-                        .unwrap_or_else(|| Revision::empty(&revision.task, &revision.strategy))
+                    Revision::in_force(&revision.task, new).unwrap_or_else(|| {
+                        Revision::empty(&revision.task, &new.declared_strategy(&revision.task))
+                    })
                 };
                 merged
                     .entry(&revision.task)
@@ -172,7 +174,11 @@ impl Agent {
                     known.map_or((0, 0), |known| (known.clauses().len(), known.source().len()));
                 let worthwhile =
                     revision.clauses.len() > had + if bytes > LARGE_THEORY { had / 8 } else { 0 };
+                let (series, [from, to]) =
+                    (Series::precedents(task), [then, &now].map(|view| view.head.position));
                 if worthwhile
+                    && old.learning_strategy(task) == new.learning_strategy(task)
+                    && self.memory.store.blocks(&self.name, &series, from, to, 1).await?.is_empty()
                     && now.head.removals == then.head.removals
                     && old.grounds(&theory) == new.grounds(&theory)
                 {
@@ -226,11 +232,23 @@ impl Agent {
         };
         revision.retain(|theory| {
             let Role::Learned { task, strategy, .. } = &theory.role else { return true };
-            let holds = !is_learned(theory) || (old.grounds(theory) == new.grounds(theory) && has(old, strategy) <= has(&new, strategy));
-            if !holds {
-                warnings.push(format!("what task {task} had learned by {strategy} rested on clauses that have changed, so it is dropped"));
-            }
-            holds
+            let why = if !is_learned(theory) {
+                return true;
+            } else if old.declared_strategy(task) != new.declared_strategy(task)
+                && new.declared_strategy(task) != *strategy
+            {
+                "its strategy has changed"
+            } else if old.grounds(theory) != new.grounds(theory)
+                || (has(old, strategy) && !has(&new, strategy))
+            {
+                "it rested on clauses that have changed"
+            } else {
+                return true;
+            };
+            warnings.push(format!(
+                "what task {task} had learned by {strategy} is dropped, since {why}"
+            ));
+            false
         });
         Ok(warnings)
     }

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::error::listed;
-use crate::recall::{Field, Misfit, Schema, is_reserved, is_within};
+use crate::recall::{Field, Kind, Misfit, Schema, is_reserved, is_within};
+use crate::reflect::Knowledge;
 use crate::term::{Term, Text};
-use crate::theory::{Clause, Role, Theory, Use, nearest, suggest};
+use crate::theory::{Clause, Comparison, Role, Theory, Use, nearest, suggest};
 
 /// The most warnings of one sort.
 const MOST: usize = 10;
@@ -23,6 +24,7 @@ pub fn fields(
     let is_seen = |name: &Text| {
         is_reserved(name)
             || schema.fields.contains_key(name)
+            || schema.answer.as_ref().is_some_and(|(answer, _)| answer == name)
             || seen().any(|path| is_within(path, name))
     };
     let unseen = |(name, used): (&Text, &Use)| {
@@ -49,6 +51,12 @@ pub fn likenesses(theories: &[Arc<Theory>], task: &str, schema: &Schema) -> Vec<
         .flat_map(|theory| &theory.likenesses)
         .filter(|likeness| likeness.task == task);
     let unseen = declared.filter_map(|likeness| {
+        if let Comparison::Scale(_) = likeness.comparison
+            && let Some(field) = likeness.field.as_ref().and_then(|field| schema.fields.get(field))
+            && !matches!(field.kind, Kind::Number | Kind::Date)
+        {
+            return Some(format!("{}: `scale` does nothing for a {}", likeness.place, field.kind));
+        }
         let field = likeness
             .field
             .as_ref()
@@ -60,6 +68,24 @@ pub fn likenesses(theories: &[Arc<Theory>], task: &str, schema: &Schema) -> Vec<
         ))
     });
     unseen.take(MOST).collect()
+}
+
+/// Similarities that are declared for no known task, but for one that is spelled nearly so.
+pub fn stray_likenesses(theories: &[Arc<Theory>], tasks: &[&str]) -> Vec<String> {
+    let stray = theories.iter().flat_map(|theory| &theory.likenesses).filter_map(|likeness| {
+        let task = likeness.task.as_str();
+        let other = nearest(task, tasks.iter().copied()).filter(|_| !tasks.contains(&task))?;
+        Some(format!("{}: there is no task `{task}`; did you mean `{other}`?", likeness.place))
+    });
+    stray.take(MOST).collect()
+}
+
+/// Spare methods that are gone. Only cases name those, so nothing else would notice.
+pub fn lost_spares(old: &Knowledge, new: &Knowledge) -> Vec<String> {
+    let spare = old.theories.iter().flat_map(|theory| &theory.spare).map(|(name, _)| name);
+    let lost = spare.filter(|name| new.method(&(*name).into()).is_none()).take(MOST);
+    lost.map(|name| format!("the method `{name}` is gone, so cases that name it offer none"))
+        .collect()
 }
 
 /// Why a field can never have this value, if it cannot.
@@ -78,7 +104,12 @@ pub fn clauses(theory: &Theory) -> Vec<String> {
     let for_all = |clause: &Clause| {
         catch_all(clause).filter(|_| theory.role == Role::Plain && !is_spare(clause))
     };
-    let checks = [&singletons as &dyn Fn(&Clause) -> _, &for_all, &whole_float];
+    let unmarked = |clause: &Clause| {
+        (theory.role == Role::Plain
+            && matches!(clause.head.as_goal(), Some(("resolve", [_, _, _]))))
+        .then(|| "if this is a strategy, its file needs the line `:- strategy.`".into())
+    };
+    let checks = [&singletons as &dyn Fn(&Clause) -> _, &for_all, &whole_float, &unmarked];
     let warnings = checks.into_iter().flat_map(|check| {
         let warning = move |clause: &Clause| Some(format!("{}: {}", clause.place, check(clause)?));
         theory.clauses().iter().filter_map(move |clause| warning(clause)).take(MOST)

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use rayon::prelude::*;
 
 use super::compute::compute;
-use super::{Agent, Result};
+use super::{Agent, Error, Result};
 use crate::recall::Distance;
 use crate::reflect::{Attempt, Impasse, Machines, Progress, Search, World};
 use crate::solve::SolveError;
@@ -173,12 +173,18 @@ impl Agent {
             if impasses.is_empty() && !jobs[..sound].iter().any(Job::is_paused) {
                 return Ok(Some(jobs));
             }
-            let conclusions = self.supervise(world, impasses).await?;
-            for (job, conclusion) in
-                jobs.iter_mut().filter(|job| job.impasse().is_some()).zip(conclusions)
-            {
-                job.attempt.resolve(conclusion, world);
-                job.progress = Ok(Progress::Paused);
+            let concluded = self.supervise(world, impasses).await;
+            let mut stuck = jobs.iter_mut().filter(|job| job.impasse().is_some());
+            match concluded {
+                Ok(conclusions) => stuck.zip(conclusions).for_each(|(job, conclusion)| {
+                    job.attempt.resolve(conclusion, world);
+                    job.progress = Ok(Progress::Paused);
+                }),
+                // Those before it are met again, so the fault that is reported is the first in order.
+                Err((place, Error::Solve { error, .. })) => {
+                    stuck.nth(place).expect("it is one of these").progress = Err(error)
+                }
+                Err((_, error)) => return Err(error),
             }
         }
     }

@@ -34,7 +34,8 @@ pub struct Strategy {
 impl Agent {
     /// The same agent, meeting the impasses of the task that it is asked with this strategy, such
     /// as `analogy` or `nearest(3)`. A list, such as `[lid, analogy]`, runs several at once and prefers
-    /// the first that answers. Subtasks keep their own.
+    /// the first that answers. Other tasks keep their own. Unless it is the task's own too, what the
+    /// task has learned is neither used nor added to.
     ///
     /// # Errors
     /// The text is not a strategy's name. Whether there is such a strategy is found at each call.

@@ -92,6 +92,9 @@ impl Agent {
                 .cloned()
                 .collect();
             loaded.warnings.extend(self.check_programs(&knowledge, &names)?);
+            let tasks: Vec<&str> = view.in_force.tasks().chain(knowledge.tasks()).collect();
+            loaded.warnings.extend(lint::stray_likenesses(&knowledge.theories, &tasks));
+            loaded.warnings.extend(lint::lost_spares(&view.in_force.knowledge, &knowledge));
             for task in view.in_force.version.schemas.keys() {
                 loaded.warnings.extend(lint::likenesses(
                     &knowledge.theories,
@@ -139,6 +142,7 @@ impl Agent {
             if self.commit(draft).await?.is_some() {
                 warnings
                     .extend(knowledge.plain.program.undefined().iter().map(ToString::to_string));
+                warnings.extend(lint::lost_spares(&view.in_force.knowledge, &knowledge));
                 return Ok(warnings);
             }
         }

@@ -18,9 +18,6 @@ use crate::solve::{Budget, Instrument};
 use crate::term::{Term, Text};
 use crate::theory::ClauseId;
 
-/// Tracing takes steps of its own.
-const TRACED_STEPS: u64 = 8;
-
 /// The ask that is being explained.
 struct Context<'a> {
     agent: &'a Agent,
@@ -61,10 +58,8 @@ impl Agent {
         let (store, snapshot) = (&*self.memory.store, asked.snapshot);
         let then =
             InForce::read(store, &self.name, snapshot.version, None, Instrument::Traced).await?;
-        let budget = Budget {
-            steps: self.limits.steps.saturating_mul(TRACED_STEPS),
-            ..self.limits.budget()
-        };
+        let budget =
+            Budget { steps: Instrument::Traced.allow(self.limits.steps), ..self.limits.budget() };
         let mut world = World::new(then.knowledge, budget, Arc::default());
         // A row of a run could see the rows before it.
         world.position = if snapshot.own > 0 { id.position() - 1 } else { snapshot.position };

@@ -223,7 +223,8 @@ pub fn plain_number(text: &str) -> Option<Term> {
         .then(|| text.parse().ok().map(Term::number))?
 }
 
-/// The one spelling of an ISO date or time, and its days since 1970. An offset is turned into UTC.
+/// The one spelling of an ISO date or time, and its days since 1970, to the millisecond. An offset
+/// is turned into UTC.
 pub fn date(text: &str) -> Option<(Text, f64)> {
     if !matches!(text.as_bytes(), [_, _, _, _, b'-', _, _, b'-', _, _, ..]) {
         return None;
@@ -238,6 +239,6 @@ pub fn date(text: &str) -> Option<(Text, f64)> {
     };
     Some((
         iso.into(),
-        moment.duration_since(jiff::civil::date(1970, 1, 1).into()).as_secs_f64() / 86_400.0,
+        moment.duration_since(jiff::civil::date(1970, 1, 1).into()).as_millis() as f64 / 864e5,
     ))
 }

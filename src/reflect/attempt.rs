@@ -53,6 +53,8 @@ pub struct Attempt {
     pub(super) journal: Option<Box<Journal>>,
     /// What strategies have submitted.
     pub revisions: Vec<Revision>,
+    /// The steps that the metatasks of an ask have taken.
+    pub(super) inferred: u64,
     /// Work outside the machines since the last pause, in steps.
     pub(super) effort: u64,
     /// How the first frame's methods fared, if that was asked for.
@@ -147,11 +149,14 @@ impl Attempt {
                 State::Choosing => unreachable!("a frame above it is at work"),
                 State::Ready => self.start(world, idle).map(|()| None),
                 State::Running => self.run(world, idle, steps),
-                calling @ State::Calling(..) if light => {
+                calling @ (State::Calling(..) | State::CallingHost(..)) if light => {
                     self.top().state = calling;
                     break;
                 }
                 State::Calling(primitive, args) => self.primitive(primitive, args, world, idle),
+                State::CallingHost(name, args) => {
+                    self.bound_primitive(&name, &args, world).map(|()| None)
+                }
                 State::Stuck(impasse, failed) => {
                     tracing::debug!(task = %impasse.task, kind = %impasse.kind, "impasse");
                     self.top().state = State::Stuck(impasse.clone(), failed);
@@ -178,10 +183,7 @@ impl Attempt {
         self.revisions.append(&mut revisions);
         let used = self.record.absorb(subtasks);
         self.top().uses(used);
-        // The metatasks of an ask have a budget each, and all that one of them opens shares it.
-        if self.impasse.is_some() {
-            self.spend(steps);
-        }
+        self.pay_for_inference(steps);
         let frame = self.frames.last_mut().expect("an impasse has a frame");
         let (answer, basis) = match &frame.role {
             Role::Strategy { .. } => return self.handed_back(resolution),
@@ -297,22 +299,18 @@ impl Attempt {
 
     fn start(&mut self, world: &World, idle: &mut Machines) -> Result<()> {
         let (budget, overlay) = (self.budget_left(), self.overlay.clone());
-        let Frame { role, task, problem, plan, .. } = self.top();
+        let Frame { task, problem, plan, .. } = self.top();
         let Plan { scope, methods } = plan.as_ref().expect("a frame that is ready has a plan");
         if methods.is_empty() {
             return self.open(ImpasseKind::NoMethod, Vec::new(), world);
         }
         let mut machine = idle.take(&scope.program);
         machine.start_methods(methods, problem, budget, overlay.as_ref());
-        let allowed = world
-            .knowledge
-            .declared
-            .get(task)
-            .and_then(|task| task.budget)
-            .filter(|_| !matches!(role, Role::Methods));
+        let allowed = world.knowledge.declared.get(task).and_then(|task| task.budget);
         self.launch(machine);
         if let Some(steps) = allowed {
-            self.top().withheld = self.top().machine().withhold(steps);
+            self.top().withheld =
+                self.top().machine().withhold(world.knowledge.instrument.allow(steps));
         }
         Ok(())
     }
@@ -344,7 +342,7 @@ impl Attempt {
             (Stop::Paused, _) => return Ok(Some(Progress::Paused)),
             (Stop::Primitive(number, args), _) => frame.state = State::Calling(number, args),
             (Stop::Request(name, args), Role::Strategy { .. }) => {
-                self.bound_primitive(&name, &args, world)?
+                frame.state = State::CallingHost(name, args)
             }
             (Stop::Request(task, mut args), _) => self.subtask(task, args.remove(0), world)?,
             (Stop::Exhausted, Role::Query(_)) => return Ok(Some(Progress::Solution(None))),
@@ -362,9 +360,7 @@ impl Attempt {
 
     /// Ends the run of the top frame's methods.
     fn tried(&mut self, solved: bool, world: &World, idle: &mut Machines) -> Result<()> {
-        if self.frames.len() == 1 && self.derivation.is_some() {
-            self.derivation = Some(self.top().machine().derivation(solved));
-        }
+        self.keep_derivation(solved);
         let frame = self.top();
         let tried = frame.machine().methods_tried();
         let failed = frame.plan.as_ref().expect("it has run").ids(tried - usize::from(solved));
@@ -391,7 +387,14 @@ impl Attempt {
         Ok(())
     }
 
-    /// Turns a fault into an impasse, if it is that a task has spent a budget of its own.
+    fn keep_derivation(&mut self, solved: bool) {
+        if self.frames.len() == 1 && self.derivation.is_some() {
+            self.derivation = Some(self.top().machine().derivation(solved));
+        }
+    }
+
+    /// Turns a fault into an impasse, if it is that a task has spent a budget of its own. A method
+    /// that was called by itself only fails.
     fn spent(&mut self, error: SolveError, world: &World, idle: &mut Machines) -> Result<()> {
         let owner = self.frames.iter().rposition(|frame| frame.withheld > 0);
         let Some(owner) = owner.filter(|_| matches!(*error.fault, Fault::Steps(_))) else {
@@ -402,9 +405,15 @@ impl Attempt {
             let tried = frame.machine.as_ref().map_or(0, |machine| machine.methods_tried());
             let mut failed = frame.plan.as_ref().map(|plan| plan.ids(tried)).unwrap_or_default();
             frame.used.retain(|(_, method)| *method == 0);
+            self.keep_derivation(false);
             self.retire(idle);
             if self.frames.len() == owner + 1 {
-                return self.open(ImpasseKind::BudgetSpent, failed, world);
+                if self.top().is_recorded() {
+                    return self.open(ImpasseKind::BudgetSpent, failed, world);
+                }
+                self.top().state =
+                    State::Finished(Outcome { answer: None, failed, basis: Basis::Unfinished });
+                return Ok(());
             }
             if let Some(Frame { task, problem, .. }) = self.frames.pop().filter(Frame::is_recorded)
             {
@@ -433,6 +442,10 @@ pub(super) fn plan(task: &str, problem: &Term, world: &World) -> Result<(Plan, b
         }
     }
     let mut plan = Plan { methods: scope.methods(task), scope };
+    if world.is_trying_another(task) {
+        let written = |place: &u32| !knowledge.is_learned(plan.scope.clause(*place).id);
+        plan.methods = plan.methods.iter().copied().filter(written).collect();
+    }
     plan.put_first(&own);
     Ok((plan, !own.is_empty()))
 }

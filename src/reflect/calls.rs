@@ -47,7 +47,10 @@ impl Attempt {
         let (answer, mut used) = (outcome.answer.clone(), frame.take_used());
         match frame.role {
             Role::Strategy { .. } => {
-                self.top().uses(used);
+                match answer {
+                    Some(_) => self.top().uses(used),
+                    None => self.workspace.get_or_insert_default().drawn.truncate(frame.drawn),
+                }
                 self.top().machine().reply(answer.as_ref());
                 return Ok(());
             }
@@ -110,7 +113,9 @@ impl Attempt {
             Ok(Reply::Trial(clauses)) => self.trial(&clauses, world, idle)?,
             Ok(Reply::Submit(clauses)) => {
                 let revision = self.revision(&clauses, world)?;
-                self.revisions.push(revision);
+                if !world.is_trying_another(&revision.task) {
+                    self.revisions.push(revision);
+                }
                 self.reply(Some(&true.into()));
             }
         }
@@ -136,8 +141,10 @@ impl Attempt {
 
     /// Runs a primitive, and charges the top frame for its work.
     fn with_call<T>(&mut self, world: &World, work: impl FnOnce(&mut Call) -> T) -> T {
-        let mut call =
-            Call::new(world, self.workspace.get_or_insert_default(), self.impasse.as_deref());
+        // A rule that a strategy runs has no say in how the impasse is met.
+        let by_strategy = matches!(self.top().role, Role::Strategy { .. });
+        let impasse = self.impasse.as_deref().filter(|_| by_strategy);
+        let mut call = Call::new(world, self.workspace.get_or_insert_default(), impasse);
         let result = work(&mut call);
         let Call { steps, bytes, .. } = call;
         self.effort += steps as u64;

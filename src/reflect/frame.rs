@@ -54,6 +54,8 @@ pub enum State {
     Running,
     /// Its machine waits at a primitive, which has this number and these arguments.
     Calling(usize, Vec<Term>),
+    /// The same, at one that the host has written.
+    CallingHost(Text, Vec<Term>),
     /// It needs a conclusion, and these methods have failed.
     Stuck(Arc<Impasse>, Vec<ClauseId>),
     Finished(Outcome),
@@ -76,6 +78,8 @@ pub struct Frame {
     pub withheld: u64,
     /// The subtasks that it has called, each with the number of the method that did, or else 0.
     pub used: Vec<(usize, usize)>,
+    /// For a strategy, how many answers had been drawn before it began.
+    pub drawn: usize,
 }
 
 impl Plan {
@@ -104,6 +108,7 @@ impl Frame {
             machine: None,
             withheld: 0,
             used: Vec::new(),
+            drawn: 0,
         }
     }
 

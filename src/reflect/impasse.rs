@@ -23,9 +23,19 @@ pub struct Impasse {
     pub bound: bool,
     /// How many impasses are open, with this one.
     pub depth: usize,
+    /// How many inference methods may be at work on it and on the impasses around it.
+    pub width: usize,
     pub budget: Budget,
     /// The facts of the problem that was asked.
     pub overlay: Option<Arc<Overlay>>,
+}
+
+/// The strategies that a name or a list stands for.
+pub fn each_strategy(strategy: &Term) -> Vec<&Term> {
+    match strategy {
+        Term::List(several) => several.iter().flat_map(each_strategy).collect(),
+        one => vec![one],
+    }
 }
 
 /// How an inference method ended.

@@ -4,17 +4,20 @@ use std::sync::Arc;
 
 use super::attempt::{Attempt, Result};
 use super::frame::{Frame, Machines, Role, State};
+use super::impasse::each_strategy;
 use super::journal::Journal;
 use super::knowledge::method_term;
 use super::primitives::Drawn;
 use super::{Conclusion, Impasse, Revision, World};
 use crate::memory::{Basis, ImpasseKind, Move, Outcome, Resolution};
-use crate::solve::{Fault, Instrument, Overlay, SolveError};
+use crate::solve::{Budget, Fault, Instrument, Overlay, SolveError};
 use crate::term::{Term, Text};
 use crate::theory::{Clause, ClauseId};
 
 /// How many impasses may be open at once, and how many strategies may wait on each other in one.
 const DEEPEST: usize = 8;
+/// How many inference methods lists of strategies may start between them, for one impasse of an ask.
+const WIDEST: usize = 256;
 /// What an impasse costs the strategy that meets it, so that a loop over them soon ends.
 const STEPS_PER_IMPASSE: u64 = 5000;
 /// An episode keeps this many bytes of the clauses that were made for it.
@@ -66,6 +69,7 @@ impl Attempt {
         conclusion.steps = impasse.budget.steps.saturating_sub(self.budget.steps);
         if answer.is_none() {
             self.top().used.clear();
+            self.revisions.clear();
         }
         conclusion.revisions = std::mem::take(&mut self.revisions);
         (conclusion.resolution.answer, conclusion.subtasks) = (answer, self.into_record().1);
@@ -79,8 +83,15 @@ impl Attempt {
         failed: Vec<ClauseId>,
         world: &World,
     ) -> Result<()> {
-        let (depth, overlay) = (self.deeper()?, self.overlay.clone());
-        let budget = if self.impasse.is_some() { self.budget_left() } else { world.budget };
+        let (strategy, bound) = match self.top() {
+            Frame { role: Role::Bound(name), .. } => ((&*name).into(), true),
+            Frame { task, .. } => (world.strategy(task), false),
+        };
+        if self.inferred > world.budget.steps {
+            return Err(self.blame(Fault::Steps(world.budget.steps)));
+        }
+        let ((depth, width), overlay) = (self.deeper(&strategy)?, self.overlay.clone());
+        let budget = self.budget_to_infer(world);
         let Frame { role, task, problem, plan, state, .. } = self.top();
         let (about, methods, kind) = match (&*role, plan) {
             (Role::Choice { about, methods }, _) if kind != ImpasseKind::BudgetSpent => {
@@ -96,10 +107,6 @@ impl Attempt {
             }
             _ => (task.clone(), Term::List(Arc::default()), kind),
         };
-        let (strategy, bound) = match role {
-            Role::Bound(name) => ((&*name).into(), true),
-            _ => (world.strategy(task), false),
-        };
         let (task, problem) = (task.clone(), problem.clone());
         let impasse = Impasse {
             task,
@@ -110,6 +117,7 @@ impl Attempt {
             strategy,
             bound,
             depth,
+            width,
             budget,
             overlay,
         };
@@ -117,18 +125,42 @@ impl Attempt {
         Ok(())
     }
 
-    /// Pays for one more impasse, and returns its depth.
-    fn deeper(&mut self) -> Result<usize> {
-        let Some(depth) = self.impasse.as_ref().map(|impasse| impasse.depth + 1) else {
-            return Ok(1);
-        };
-        self.spend(STEPS_PER_IMPASSE);
-        if depth > DEEPEST {
-            return Err(self.blame(Fault::Invalid(format!(
-                "impasses are nested deeper than the limit of {DEEPEST}"
-            ))));
+    /// Pays for one more impasse, and returns its depth and its width.
+    fn deeper(&mut self, strategy: &Term) -> Result<(usize, usize)> {
+        let (depth, width) = self.impasse.as_ref().map_or((0, 1), |open| (open.depth, open.width));
+        let (depth, width) = (depth + 1, width * each_strategy(strategy).len());
+        if depth > 1 {
+            self.pay_for_inference(STEPS_PER_IMPASSE);
         }
-        Ok(depth)
+        let excess = match (depth > DEEPEST, width > WIDEST) {
+            (true, _) => format!("impasses are nested deeper than the limit of {DEEPEST}"),
+            (_, true) => {
+                format!("lists of strategies start more than the limit of {WIDEST} at once")
+            }
+            _ => return Ok((depth, width)),
+        };
+        Err(self.blame(Fault::Invalid(excess)))
+    }
+
+    /// Metatasks have a budget apart from that of the ask's methods, or of any one task's.
+    fn budget_to_infer(&mut self, world: &World) -> Budget {
+        if self.impasse.is_none() {
+            return world.budget;
+        }
+        let (left, withheld) = (self.budget_left(), self.frames.iter().map(|frame| frame.withheld));
+        Budget { steps: left.steps + withheld.sum::<u64>(), ..left }
+    }
+
+    pub(super) fn pay_for_inference(&mut self, mut steps: u64) {
+        if self.impasse.is_none() {
+            self.inferred += steps;
+            return;
+        }
+        for frame in self.frames.iter_mut().filter(|frame| frame.withheld > 0) {
+            let taken = steps.min(frame.withheld);
+            (frame.withheld, steps) = (frame.withheld - taken, steps - taken);
+        }
+        self.spend(steps);
     }
 
     fn strategies(&self) -> impl DoubleEndedIterator<Item = &Term> {
@@ -175,7 +207,8 @@ impl Attempt {
             || strategy.as_str().is_some_and(|name| world.bound.inference_methods.contains(name))
         {
             let mut impasse = Impasse { strategy, ..impasse.clone() };
-            (impasse.depth, impasse.budget) = (self.deeper()?, self.budget_left());
+            (impasse.depth, impasse.width) = self.deeper(&impasse.strategy)?;
+            impasse.budget = self.budget_to_infer(world);
             self.note_call("strategy", std::slice::from_ref(&impasse.strategy));
             self.top().state = State::Stuck(impasse.into(), Vec::new());
         } else if self.strategies().count() >= DEEPEST {
@@ -184,11 +217,9 @@ impl Attempt {
             return Err(self.blame(Fault::Invalid(message)));
         } else {
             let subject = self.frames[0].problem.clone();
-            self.frames.push(Frame::new(
-                Role::Strategy { verb: "resolve", strategy },
-                impasse.task.clone(),
-                subject,
-            ));
+            let role = Role::Strategy { verb: "resolve", strategy };
+            let drawn = self.workspace.as_ref().map_or(0, |workspace| workspace.drawn.len());
+            self.frames.push(Frame { drawn, ..Frame::new(role, impasse.task.clone(), subject) });
         }
         Ok(())
     }
@@ -213,6 +244,10 @@ impl Attempt {
             let fault =
                 Fault::Invalid("the strategy holds, but leaves a variable in its answer".into());
             return Err(self.blame(fault));
+        }
+        if answer.as_ref().and_then(Term::as_goal).is_some_and(|(name, _)| name == "$set") {
+            let message = "the strategy's answer is a set; draw one from it, as `vote/2` does";
+            return Err(self.blame(Fault::Invalid(message.into())));
         }
         self.note_end(answer.as_ref());
         self.retire(idle);

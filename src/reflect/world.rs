@@ -5,6 +5,7 @@ use std::sync::{Arc, RwLock};
 
 use foldhash::HashMap;
 
+use super::impasse::each_strategy;
 use super::{Knowledge, Pool, Primitive};
 use crate::memory::Series;
 use crate::recall::{Index, Schema};
@@ -74,6 +75,15 @@ impl World {
             .or_else(|| self.knowledge.lazy.get(task))
             .cloned()
             .unwrap_or_else(|| self.knowledge.declared_strategy(task))
+    }
+
+    /// Whether the caller has chosen a strategy that is none of the task's own. The task's learned
+    /// theory is then neither used nor added to.
+    pub fn is_trying_another(&self, task: &str) -> bool {
+        self.chosen.as_ref().filter(|(own, _)| own == task).is_some_and(|(_, chosen)| {
+            let own = self.knowledge.learning_strategy(task);
+            !each_strategy(chosen).iter().any(|one| each_strategy(&own).contains(one))
+        })
     }
 
     pub fn schema(&self, task: &str) -> Option<&Arc<Schema>> {

@@ -162,6 +162,13 @@ pub enum Instrument {
     Traced,
 }
 
+impl Instrument {
+    /// The steps that it takes to do what a plain program does in `steps`, at most.
+    pub fn allow(self, steps: u64) -> u64 {
+        steps.saturating_mul(if self == Instrument::Traced { 8 } else { 1 })
+    }
+}
+
 /// Clauses compiled together with the library.
 #[derive(Debug, Default)]
 pub struct Program {

@@ -60,7 +60,9 @@ impl Primitive for Unreliable {
 impl Unreliable {
     /// Waits until no call is left. `copies` are the holders that are not calls.
     async fn has_ended(&self, copies: usize) {
+        let start = std::time::Instant::now();
         while Arc::strong_count(&self.alive) > copies {
+            assert!(start.elapsed() < Duration::from_secs(60), "an actor has leaked");
             tokio::task::yield_now().await;
         }
     }
@@ -155,10 +157,13 @@ async fn inference_methods_run_at_once_and_preference_picks_whatever_arrives_fir
         .await
         .unwrap();
     let agent = scratch
-        .using("[late, early, faulty, spin, shaky]")
+        .agent
+        .clone()
         .with_inference_method("late", Meeting(barrier.clone(), "late", BRIEF / 10))
         .with_inference_method("early", Meeting(barrier, "early", Duration::ZERO))
         .with_inference_method("shaky", unreliable.clone());
+    let declared = ":- task(t, [strategy([late, early, faulty, spin, shaky])]).";
+    agent.load([Theory::read("rules.mma", declared, 256).unwrap()]).await.unwrap();
     let reply = agent.ask("t", json!({"n": 14})).await.unwrap();
     assert_eq!(json!(reply.answer), "late");
     assert!(!agent.why(reply.episode).await.unwrap().to_string().contains("✗"));

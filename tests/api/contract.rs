@@ -2,8 +2,10 @@
 
 use std::path::Path;
 
+use massive_memory::Problems;
 use serde_json::{Value, json};
 
+use crate::Scratch;
 use crate::cli::{lines, lines_on};
 
 /// Values for the arguments that a strategy's name may have.
@@ -24,6 +26,13 @@ fn jsonl(rows: impl Iterator<Item = Value>) -> String {
 
 fn problem(n: usize) -> Value {
     json!({"colour": (["red", "green", "blue", "grey"][n % 4]), "size": n * 37 % 101, "parts": [{"tag": n % 3}, {"tag": n % 5}]})
+}
+
+fn case(n: usize) -> Value {
+    let mut case = problem(n);
+    case["label"] = json!(["a", "b", "c", "a"][(n + usize::from(n.is_multiple_of(7))) % 4]);
+    case["$method"] = json!((n % 4 == 3).then_some("by_size"));
+    case
 }
 
 /// The answers, with positions in place of ids, since the rest of an id is random.
@@ -65,20 +74,16 @@ fn life(strategy: &str, threads: usize) -> Vec<Value> {
         "chosen",
         &jsonl((0..100).map(problem).filter(|problem| problem["size"].as_u64() > Some(70))),
     );
-    let case = |n: usize| {
-        let mut case = problem(n);
-        case["label"] = json!(["a", "b", "c", "a"][(n + usize::from(n.is_multiple_of(7))) % 4]);
-        case["$method"] = json!((n % 4 == 3).then_some("by_size"));
-        case
-    };
     // These are enough to fill a segment, which the next process loads.
     lines_on(threads, folder, "teach t - --answer label", &jsonl((0..1500).map(case)));
     let before = ask(folder, threads, "t", &seen);
-    assert_eq!(ask(folder, threads, "t", &seen), before, "{strategy} after a restart");
+    assert_eq!(ask(folder, threads, "t", &seen), before, "{strategy} when asked again");
 
     let strange = ask(folder, threads, "t", &unseen);
     let answered = |answers: &[Value]| answers.iter().filter(|told| !told[0].is_null()).count();
     assert_eq!(answered(&strange), answered(&before), "{strategy} on unseen fields");
+    let same = strange.iter().zip(&before).filter(|(a, b)| a[0] == b[0]).count();
+    assert!(same * 10 >= before.len() * 9, "{strategy} is swayed by unseen fields");
     ask(folder, threads, "t", "{\"unseen\": 1}\n{}");
     let chosen = ask(folder, threads, "chosen", &seen);
     let reordered = chosen
@@ -88,6 +93,22 @@ fn life(strategy: &str, threads: usize) -> Vec<Value> {
     assert!(answered(&before) > 100 || reordered, "{strategy} neither answers nor chooses");
     answers.extend([before, strange, chosen].concat());
     answers
+}
+
+/// An agent that has been in use all along answers as one that has just read its memory does.
+async fn restart(strategy: &str) {
+    let scratch = Scratch::with(&RULES.replace("STRATEGY", strategy)).await;
+    let problems = || Problems::new((2000..2150).map(problem)).unwrap();
+    for cases in [0..1100, 1100..1200] {
+        scratch.agent.teach("t", Problems::new(cases.map(case)).unwrap(), "label").await.unwrap();
+        scratch.agent.ask_all("t", problems()).await.unwrap();
+    }
+    let mut told = Vec::new();
+    for agent in [&scratch.agent, &scratch.reopened()] {
+        let answers = agent.ask_all("t", problems()).await.unwrap().answers.into_iter();
+        told.push(answers.map(|reply| (reply.answer, reply.precedents)).collect::<Vec<_>>());
+    }
+    assert_eq!(told[0], told[1], "{strategy} after a restart");
 }
 
 #[test]
@@ -109,7 +130,8 @@ fn every_strategy_file_keeps_the_contract() {
             names.dedup();
         }
         names.iter().for_each(|name| {
-            assert_eq!(life(name, 1), life(name, 5), "{name} on one thread and on many")
+            assert_eq!(life(name, 1), life(name, 5), "{name} on one thread and on many");
+            tokio::runtime::Runtime::new().unwrap().block_on(restart(name));
         });
     }
 }

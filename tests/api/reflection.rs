@@ -54,10 +54,7 @@ async fn a_class_comes_before_what_it_extends_and_keeps_its_helpers_to_itself() 
         &["✗ t(P, owed)  at student.mma", "✗ t(P, free)  at member.mma", "✓ rate(5)"],
     );
 
-    refused(
-        scratch.agent.unload(&["member"]).await,
-        &["student.mma:1", "no theory named `member`"],
-    );
+    refused(scratch.agent.unload(&["member"]).await, &["student.mma:1", "extends `member`"]);
     refused(
         scratch
             .agent
@@ -328,4 +325,92 @@ async fn a_revision_cannot_change_what_was_written() {
     scratch.using("own").learn("t").await.unwrap();
     assert_eq!(scratch.answer(json!({"who": "eve"})).await, json!(["maybe", "learned"]));
     assert_eq!(scratch.answer(json!({"who": "ann"})).await, json!(["yes", "rule"]));
+}
+
+#[tokio::test]
+async fn trying_a_strategy_for_one_call_neither_uses_nor_changes_what_was_learned() {
+    let scratch = Scratch::new();
+    scratch.teach("k,n,label\na,1,x\na,2,x\na,9,y").await.unwrap();
+    let problem = json!({"k": "a", "n": 9});
+    let tried = scratch.using("induction([k], 1)").ask("t", &problem).await.unwrap();
+    assert_eq!(tried.answer, Some("x".into()));
+    assert_eq!(scratch.answer(problem.clone()).await, json!(["y", "precedent"]));
+
+    scratch.using("induction([k], 1)").learn("t").await.unwrap();
+    let other = scratch.using("analogy").ask("t", &problem).await.unwrap();
+    assert_eq!(other.answer, Some("y".into()));
+    for n in [7, 8] {
+        let wrong = scratch.ask(json!({"k": "a", "n": n})).await;
+        scratch.agent.feedback(wrong.episode, "y").await.unwrap();
+    }
+    assert_eq!(scratch.answer(problem).await, json!(["y", "learned"]));
+    mentions(
+        &scratch.load(":- task(t, [strategy(lid)]).").await.unwrap()[0],
+        &["strategy has changed"],
+    );
+}
+
+#[tokio::test]
+async fn unconfirmed_asks_never_outvote_a_precedent() {
+    let scratch = Scratch::with(":- spare(guess).  guess: t(_, guessed).").await;
+    for _ in 0..3 {
+        scratch.ask(json!({"k": "a", "$method": "guess"})).await;
+    }
+    scratch.teach("k,label\na,taught").await.unwrap();
+    for strategy in ["determined_by([k])", "preferring([k])", "uninformed", "induction([k], 1)"] {
+        let reply = scratch.using(strategy).ask("t", json!({"k": "a"})).await.unwrap();
+        assert_eq!(reply.answer, Some("taught".into()), "{strategy}");
+    }
+}
+
+#[tokio::test]
+async fn a_method_that_was_wrong_nearby_is_not_chosen_again() {
+    let rules =
+        ":- task(t, [choose(recalled)]).  one: t(P, a) :- P.n > 0.  two: t(P, b) :- P.n > 0.";
+    let scratch = Scratch::with(rules).await;
+    scratch.ask(json!({"n": 1})).await;
+    let wrong = scratch.ask(json!({"n": 50})).await;
+    scratch.agent.feedback(wrong.episode, "b").await.unwrap();
+    assert_eq!(scratch.answer(json!({"n": 49})).await[0], "b");
+    assert_eq!(scratch.answer(json!({"n": 2})).await[0], "a");
+}
+
+#[tokio::test]
+async fn a_tasks_budget_binds_its_methods_wherever_they_run_and_not_its_strategy() {
+    let rules = ":- task(t, [budget(2000)]).  :- task(inner, []).  :- task(outer, [strategy(via)]).
+        spins: t(P, A) :- P.n = 1, spin(A).  spin(A) :- spin(A).
+        t(P, A) :- inner(P, A).";
+    let scratch = Scratch::new();
+    let via = theory("via", ":- strategy.  resolve(via, I, A) :- infer(t, I.problem, A).");
+    scratch.agent.load([via, theory("rules", rules)]).await.unwrap();
+    scratch.agent.teach("inner", file("n,label\n1,a\n2,b"), "label").await.unwrap();
+    assert_eq!(scratch.agent.ask("outer", json!({"n": 2})).await.unwrap().answer, Some("b".into()));
+    assert_eq!(scratch.agent.all("t", json!({"n": 1})).await.unwrap(), ["a"]);
+}
+
+#[tokio::test]
+async fn a_strategy_that_goes_wrong_ends_at_once_and_names_the_first_row() {
+    let strategies = ":- strategy.
+        resolve(fan, I, A) :- strategy([fan, fan, fan, fan, fan, fan, fan, fan], I, A).
+        resolve(odd, I, A) :- A is 1 / (I.problem.n mod 100).
+        resolve(handle, I, Set) :- retrieve(I, [], Set).
+        resolve(lost, I, A) :- retrieve(I, [], Set), vote(Set, A), fail.
+        resolve(sure, I, A) :- ( strategy(lost, I, A) ; A = a ).";
+    let scratch = Scratch::new();
+    scratch.agent.load([theory("faulty", strategies)]).await.unwrap();
+    scratch.teach("n,label\n1,a").await.unwrap();
+    refused(scratch.using("fan").ask("t", json!({})).await, &["limit of 256"]);
+    refused(scratch.using("handle").ask("t", json!({})).await, &["is a set"]);
+    let rows = Problems::new((1..900).map(|n| json!({"n": n}))).unwrap();
+    refused(scratch.using("odd").ask_all("t", rows).await, &["strategy odd", "row 100 "]);
+    assert_eq!(scratch.using("sure").ask("t", json!({})).await.unwrap().precedents, []);
+}
+
+#[tokio::test]
+async fn lid_ends_on_times_that_are_finer_than_a_millisecond() {
+    let scratch = Scratch::new();
+    let at = |second: u32| format!("2024-01-01T00:00:0{second}.0004Z");
+    scratch.teach(&format!("at,label\n{},a\n{},b", at(1), at(2))).await.unwrap();
+    let reply = scratch.using("lid").ask("t", json!({"at": at(1)})).await.unwrap();
+    assert_eq!(reply.answer, Some("a".into()));
 }

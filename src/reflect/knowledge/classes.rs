@@ -53,7 +53,7 @@ fn lineage(
                 "only a theory with `:- class(field = value).` extends another".into()
             }
             None => format!(
-                "there is no theory named `{name}`{}",
+                "this theory extends `{name}`, and there would be no theory of that name{}",
                 suggest(name, theories.iter().map(|theory| theory.name()))
             ),
             Some(parent) if below.contains(&parent) => {

@@ -111,6 +111,14 @@ impl Knowledge {
             .find_map(|file| Some((file, file.names.iter().find(is_wanted)?)));
         found.ok_or_else(|| {
             let known = || self.strategy_names().map(|(_, name)| name);
+            let alike: Vec<String> =
+                known().filter(|name| name.predicate.name == wanted).map(Name::signature).collect();
+            if !alike.is_empty() {
+                return Fault::Invalid(format!(
+                    "the strategy `{strategy}` is written {}",
+                    alike.join(" or ")
+                ));
+            }
             let others =
                 known().map(|name| name.predicate.name.as_str()).filter(|name| *name != wanted);
             let listed: Vec<String> = known().map(Name::signature).collect();
@@ -139,6 +147,11 @@ impl Knowledge {
             .get(task)
             .and_then(|task| task.strategy.clone())
             .unwrap_or_else(|| "default".into())
+    }
+
+    /// The strategy that a task last learned by, or else its own.
+    pub fn learning_strategy(&self, task: &str) -> Term {
+        self.learned(task).map_or_else(|| self.declared_strategy(task), |(_, by)| by.clone())
     }
 
     /// Whether a strategy has anything to learn ahead of time.

@@ -59,9 +59,14 @@ pub fn construct(call: &mut Call, args: &[Term]) -> Replied {
     }
     paths.iter().try_for_each(|path| criteria::check_known(path, &set))?;
     call.steps += set.len() * (paths.len() + 1);
-    // A method with no name cannot be called from another clause.
+    // A method with no name cannot be called from another clause, and one that is tried on every
+    // problem has failed before a learned one has its turn.
+    let plain = &call.world.knowledge.plain;
+    let usual = plain.methods(&set.pool.task);
+    let is_usual =
+        |name: &str| usual.iter().any(|place| plain.clause(*place).name.as_deref() == Some(name));
     let methods = episodes::methods_where(&set, call.world, |method| {
-        recipe == "methods_by" && method.as_str().is_some()
+        recipe == "methods_by" && method.as_str().is_some_and(|name| !is_usual(name))
     });
 
     let table = format!("{}_by_{}", set.pool.task, paths.join("_"));
@@ -106,10 +111,18 @@ fn tabulated(
         paths.iter().map(|path| field_values(set.index(), path, &set.rows.spots)).collect();
     let mut groups =
         IndexMap::<Vec<&Term>, IndexMap<&Term, i64, RandomState>, RandomState>::default();
-    for (member, method) in methods.rows().enumerate() {
-        let key = columns.iter().map(|column| column.get(member)).collect::<Option<_>>();
-        if let Some((key, method)) = key.zip(method) {
-            *groups.entry(key).or_default().entry(method).or_default() += 1;
+    // Precedents go first, and asks only fill the entries that those leave empty.
+    for precedents in [true, false] {
+        let settled = groups.len();
+        for (member, method) in methods.rows().enumerate() {
+            if set.index().truth(set.rows.spots[member]).is_some() == precedents
+                && let Some(key) = columns.iter().map(|column| column.get(member)).collect()
+                && let Some(method) = method
+                && let entry = groups.entry(key)
+                && entry.index() >= settled
+            {
+                *entry.or_default().entry(method).or_default() += 1;
+            }
         }
     }
     let quantity = is_quantity(set);

@@ -38,6 +38,8 @@ const NAMES: [&str; 25] = [
     "=",
 ];
 
+const FIELD_TESTS: [&str; 9] = ["has", "=", "\\=", "<", "=<", ">", ">=", "between", "includes"];
+
 /// Whether a criterion is about more than precedents.
 pub fn is_about_asks(criterion: &Term) -> bool {
     match criterion.as_goal() {
@@ -103,14 +105,17 @@ pub fn filled(criterion: &Term, set: &Set) -> Result<Term, Fault> {
                     _ => test(if listed { "includes" } else { "=" }, path, Term::clone(value)),
                 }));
             });
-            Ok(tests.into_iter().collect())
+            tests.iter().map(|test| filled(test, set)).collect()
         }
         (Term::List(inner), _) => inner.iter().map(|inner| filled(inner, set)).collect(),
         (_, Some((name @ ("not" | "any"), [inner]))) => {
             Ok(Term::apply(name, [filled(inner, set)?]))
         }
-        _ if criterion.is_ground() => Ok(criterion.clone()),
-        _ => Err(Fault::Unbound("a criterion")),
+        _ if !criterion.is_ground() => Err(Fault::Unbound("a criterion")),
+        (_, Some((name, [field, ..]))) if FIELD_TESTS.contains(&name) => {
+            check_known(path(field)?, set).map(|()| criterion.clone())
+        }
+        _ => Ok(criterion.clone()),
     }
 }
 
@@ -122,6 +127,9 @@ pub fn path(field: &Term) -> Result<&str, Fault> {
 
 /// Refuses a field that nothing has, if it is close to one that something has.
 pub fn check_known(field: &str, set: &Set) -> Result<(), Fault> {
+    if set.index().field(field).is_some() {
+        return Ok(());
+    }
     let (index, paths) = (set.index(), set.index().paths());
     let known = || paths.iter().copied().chain(index.schema.fields.keys()).map(Text::as_str);
     if known().any(|path| is_within(path, field))
@@ -132,6 +140,9 @@ pub fn check_known(field: &str, set: &Set) -> Result<(), Fault> {
     match nearest(field, known())
         .filter(|other| strsim::osa_distance(&other.to_lowercase(), &field.to_lowercase()) <= 2)
     {
+        None if field == "answer" => Err(Fault::Invalid(
+            "the answer is no field; write `answer(A)` to retrieve by it".into(),
+        )),
         Some(other) => Err(Fault::Invalid(format!(
             "task {} has never seen a field `{field}`; did you mean `{other}`?",
             set.pool.task
@@ -170,16 +181,8 @@ impl Tester<'_> {
             _ if matches!(criterion, Term::List(_)) => combined(criterion, true)?,
             ("any", [inner]) => combined(inner, false)?,
             ("not", [inner]) => self.test(set, inner)?.into_iter().map(|met| !met).collect(),
-            (
-                name @ ("has" | "=" | "\\=" | "<" | "=<" | ">" | ">=" | "between" | "includes"),
-                [field, args @ ..],
-            ) => {
-                let passed =
-                    field_test(name, path(field)?, args, set)?.ok_or_else(|| unknown(criterion))?;
-                if !passed.contains(&true) {
-                    check_known(path(field)?, set)?;
-                }
-                passed
+            (name, [field, args @ ..]) if FIELD_TESTS.contains(&name) => {
+                field_test(name, path(field)?, args, set)?.ok_or_else(|| unknown(criterion))?
             }
             ("answer", [wanted]) => index.truths(spots).test(|truth| truth.agrees_with(wanted)),
             ("precedent", []) => spots.iter().map(|spot| index.truth(*spot).is_some()).collect(),

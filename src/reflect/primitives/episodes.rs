@@ -41,7 +41,11 @@ pub fn record(call: &mut Call, set: &Set, member: usize) -> Term {
     let optional = [
         ("answer", index.truth(spot).cloned()),
         ("given", index.given(spot).cloned()),
-        ("method", reusable(trial, set, world).or_else(|| Some(constant(index.truth(spot)?)))),
+        (
+            "method",
+            reusable(trial, set, world)
+                .or_else(|| index.truth(spot).filter(|_| !is_orphan(trial, world)).map(constant)),
+        ),
         ("by", trial.method.first().map(named)),
         ("impasse", impasse),
         ("distance", set.distance(member).map(Term::number)),
@@ -76,6 +80,12 @@ fn reusable(trial: Trial, set: &Set, world: &World) -> Option<Term> {
     Some(method_term(&method.clause))
 }
 
+/// Whether a case was taught with a method that is gone. Its answer is then no method for others.
+fn is_orphan(trial: Trial, world: &World) -> bool {
+    trial.verdict == "taught"
+        && trial.method.iter().any(|name| world.knowledge.method(name).is_none())
+}
+
 /// The method of each member: a written one or else, for a precedent, `value(Answer)`.
 pub fn methods(set: &Set, world: &World) -> Coded<Term> {
     methods_where(set, world, |_| true)
@@ -89,6 +99,10 @@ pub fn methods_where(set: &Set, world: &World, wanted: impl Fn(&Term) -> bool) -
         .map(|note| reusable(Trial::read(note), set, world).filter(&wanted))
         .merged();
     let mut methods = index.truths(spots).map(constant);
+    let orphans = index.notes(spots).test(|note| is_orphan(Trial::read(note), world));
+    for (code, _) in methods.codes.iter_mut().zip(orphans).filter(|(_, orphan)| *orphan) {
+        *code = Coded::<Term>::ABSENT;
+    }
     let codes: Vec<Option<u32>> = written
         .values
         .into_iter()

@@ -72,7 +72,7 @@ fn ranks(call: &mut Call, set: &Set, preference: &Term) -> Result<Ranks, Fault> 
         ("frequent", key @ ([] | [_])) => {
             let Coded { codes, values } = keys(call, set, key.first().unwrap_or(&"method".into()))?;
             let mut others = vec![count as u32; values.len()];
-            codes.iter().for_each(|code| {
+            codes.iter().zip(set.voters()).filter(|(_, votes)| *votes).for_each(|(code, _)| {
                 others.get_mut(*code as usize).into_iter().for_each(|others| *others -= 1)
             });
             spread(Coded { codes, values: others })

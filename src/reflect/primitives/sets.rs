@@ -95,6 +95,14 @@ impl Set {
         Some(self.rows.distances.as_ref()?[member])
     }
 
+    /// Whether each member counts when methods are tallied. Asks only do where there are no
+    /// precedents, or an agent would outvote its teacher by repeating itself.
+    pub fn voters(&self) -> Vec<bool> {
+        let is_precedent = |spot: &Spot| self.index().truth(*spot).is_some();
+        let any = self.rows.spots.iter().any(is_precedent);
+        self.rows.spots.iter().map(|spot| !any || is_precedent(spot)).collect()
+    }
+
     /// Keeps the members that meet a criterion, which `test` applies.
     pub fn narrow(
         &mut self,
