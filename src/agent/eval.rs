@@ -98,6 +98,10 @@ impl Agent {
         evaluation: Evaluation,
     ) -> Result<Evaluated> {
         let Evaluation { task, strategies, theories, split, curves } = evaluation;
+        cases.refuse_guesses()?;
+        if let Split::Test(test) = &split {
+            test.refuse_guesses()?;
+        }
         let view = if task.is_some() && theories.is_empty() {
             self.existing(Needs::Nothing).await
         } else {

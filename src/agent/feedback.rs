@@ -2,17 +2,51 @@
 
 use std::collections::BTreeMap;
 
+use foldhash::HashSet;
 use serde::Serialize;
 
-use super::keeper::Needs;
+use super::compute::compute;
+use super::keeper::{Needs, View};
 use super::problems::to_term;
+use super::standing::Logged;
 use super::versions::{Draft, entry};
-use super::{Agent, Error, Result};
+use super::{Agent, Error, Limits, Result};
 use crate::memory::{Change, Committed, Entry, Episode, EpisodeId, Write};
 use crate::recall::{Index, Misfit};
 use crate::reflect::Knowledge;
 use crate::term::{Term, Text};
 use crate::theory::nearest;
+
+/// So many of a task's new answers in one call are checked for slips.
+const NEW_ANSWERS: usize = 100;
+
+/// The right answer to an episode.
+#[derive(Clone, Debug)]
+pub struct Feedback {
+    /// The episode.
+    pub episode: EpisodeId,
+    /// Its right answer.
+    pub answer: Term,
+    /// The episode was checked whatever its answer, so it may measure an error rate.
+    pub audited: bool,
+    /// Where this was read, such as a file and a line, for messages.
+    pub place: Option<String>,
+}
+
+impl Feedback {
+    /// Feedback that is no audit.
+    pub fn new(episode: EpisodeId, answer: impl Into<Term>) -> Feedback {
+        Feedback { episode, answer: answer.into(), audited: false, place: None }
+    }
+
+    fn placed(&self, message: impl std::fmt::Display) -> String {
+        self.place.as_ref().map_or_else(|| message.to_string(), |at| format!("{at}: {message}"))
+    }
+
+    fn blame(&self, error: Error) -> Error {
+        if self.place.is_some() { Error::Input(self.placed(error)) } else { error }
+    }
+}
 
 /// An episode as the log has it. A subtask stands as an ask of its own, beside the others.
 pub(super) struct Recorded {
@@ -22,59 +56,77 @@ pub(super) struct Recorded {
     pub whole: (EpisodeId, Term),
 }
 
+impl Recorded {
+    /// The episode with this id, if the entry at its position is or holds it.
+    pub fn within(id: EpisodeId, (own, entry, time): &Logged) -> Option<Recorded> {
+        let Entry::Episode(whole) = entry else { return None };
+        let mut episode = whole.clone();
+        if id != *own {
+            let subtask = whole.subtasks().get(id.place_in(*own)?)?.clone();
+            (episode.task, episode.problem, episode.truth) = (subtask.task, subtask.problem, None);
+            episode.asked.as_mut()?.outcome = subtask.outcome;
+        }
+        Some(Recorded { episode, time: *time, whole: (*own, whole.problem.clone()) })
+    }
+}
+
 impl Agent {
     /// Confirms or corrects an episode's answer. The episode becomes a precedent, and its very
     /// problem gets this answer from the next call on. Returns warnings, such as of a likely slip.
     ///
     /// # Errors
     /// This agent has no such episode, or the answer is not of the task's kind.
-    #[tracing::instrument(skip_all, fields(%episode))]
     pub async fn feedback(
         &self,
         episode: EpisodeId,
         answer: impl Serialize,
     ) -> Result<Vec<String>> {
-        let mut answer = to_term(&answer)?;
-        self.limits
-            .check(&answer)
-            .map_err(|excess| Error::Input(format!("the answer cannot be stored: {excess}")))?;
-        loop {
-            let task = self.episode(episode).await?.episode.task;
-            let view = self.view(Needs::Precedents(task.clone())).await?;
-            // It is read again under the view's head, so that one removed in between stays removed.
-            let (Recorded { episode: recorded, .. }, index) =
-                (self.episode(episode).await?, &view.precedents[&task]);
-            let misfit = |Misfit(kind)| {
-                Error::Input(format!(
-                    "the answers of task `{task}` are {kind}s, and this is not one"
-                ))
-            };
-            index.schema.conform_answer(&mut answer).map_err(misfit)?;
-            if answer.is_null() || answer == "" {
-                return Err(Error::Input("feedback needs an answer, and this one is empty".into()));
-            }
-            check_choice(&view.in_force.knowledge, &task, &answer)?;
-            let surprise = recorded
-                .asked
-                .as_ref()
-                .is_none_or(|asked| asked.outcome.answer.as_ref() != Some(&answer));
-            let (trial, mut problem) = (recorded.trial(Some(&answer)), recorded.problem);
-            // The task's kinds may have changed since. A value that fits them no longer stays as it was.
-            index.schema.conform("", &mut problem);
+        self.feedback_all(&[Feedback::new(episode, to_term(&answer)?)]).await
+    }
 
-            let warning = slip(&answer, index);
-            let mut draft = Draft::new(view.head);
-            draft.batch.push(Entry::Feedback {
-                task: task.clone(),
-                episode,
-                problem,
-                answer: answer.clone(),
-                trial,
-            });
+    /// Gives [feedback](Agent::feedback) on any episodes in one commit, all or none. Where two
+    /// disagree, the later holds.
+    ///
+    /// # Errors
+    /// As for [`Agent::feedback`].
+    #[tracing::instrument(name = "feedback", skip_all, fields(episodes = feedback.len()))]
+    pub async fn feedback_all(&self, feedback: &[Feedback]) -> Result<Vec<String>> {
+        let ids: Vec<EpisodeId> = feedback.iter().map(|one| one.episode).collect();
+        loop {
+            // The episodes are read under this head, so that one removed in between stays removed.
+            let mut draft = Draft::new(self.existing(Needs::Nothing).await?.head);
+            let mut tasks = BTreeMap::<Text, Vec<(Feedback, Episode)>>::new();
+            for (one, episode) in feedback.iter().zip(self.episodes(&ids).await?) {
+                let episode = episode.ok_or_else(|| one.blame(Error::NoEpisode(one.episode)))?;
+                tasks.entry(episode.task.clone()).or_default().push((one.clone(), episode));
+            }
+            let (mut warnings, mut due) = (Vec::new(), Vec::new());
+            for (task, mut heard) in tasks {
+                let (view, limits) =
+                    (self.view(Needs::Precedents(task.clone())).await?, self.limits);
+                let work = move || {
+                    for (one, _) in &mut heard {
+                        conform(&mut one.answer, &task, &view, limits)
+                            .map_err(|error| one.blame(error))?;
+                    }
+                    let index = &view.precedents[&task];
+                    let slips = slips(heard.iter().map(|(one, _)| one), index);
+                    let due = calls_for_learning(&view, &task, &heard).then(|| task.clone());
+                    let entries: Vec<Entry> = heard
+                        .into_iter()
+                        .map(|(one, episode)| logged(one, episode, index))
+                        .collect();
+                    draft.batch.extend(draft.batch.encode(0, &entries));
+                    Result::Ok((draft, slips, due))
+                };
+                let (extended, slips, task) = compute(work).await?;
+                draft = extended;
+                warnings.extend(slips);
+                due.extend(task);
+            }
             if self.commit(draft).await?.is_some() {
-                let mut warnings: Vec<String> = warning.into_iter().collect();
-                if surprise && view.in_force.knowledge.learned(&task).is_some() {
-                    self.relearn(&task, &mut warnings).await;
+                for task in &due {
+                    self.relearn(task, &mut warnings).await;
                 }
                 return Ok(warnings);
             }
@@ -158,24 +210,45 @@ impl Agent {
     }
 
     pub(super) async fn episode(&self, id: EpisodeId) -> Result<Recorded> {
-        if let Some((own, Entry::Episode(mut episode), time)) =
-            entry(&*self.memory.store, &self.name, id.position()).await?
-        {
-            let whole = (own, episode.problem.clone());
-            let subtask = id.place_in(own).and_then(|index| episode.subtasks().get(index)).cloned();
-            match (subtask, &mut episode.asked) {
-                _ if own == id => return Ok(Recorded { episode, time, whole }),
-                (Some(subtask), Some(asked)) => {
-                    (episode.task, episode.problem, episode.truth) =
-                        (subtask.task, subtask.problem, None);
-                    asked.outcome = subtask.outcome;
-                    return Ok(Recorded { episode, time, whole });
-                }
-                _ => {}
-            }
+        let logged = entry(&*self.memory.store, &self.name, id.position()).await?;
+        match logged.and_then(|logged| Recorded::within(id, &logged)) {
+            Some(recorded) => Ok(recorded),
+            None => self.existing(Needs::Nothing).await.and(Err(Error::NoEpisode(id))),
         }
-        self.existing(Needs::Nothing).await.and(Err(Error::NoEpisode(id)))
     }
+}
+
+/// Whether a task learns again once it has heard this.
+fn calls_for_learning(view: &View, task: &str, heard: &[(Feedback, Episode)]) -> bool {
+    let surprise = heard.iter().any(|(one, episode)| {
+        episode
+            .asked
+            .as_ref()
+            .is_none_or(|asked| asked.outcome.answer.as_ref() != Some(&one.answer))
+    });
+    surprise && view.in_force.knowledge.learned(task).is_some()
+}
+
+/// Respells an answer as its task does, unless the task cannot have it.
+fn conform(answer: &mut Term, task: &str, view: &View, limits: Limits) -> Result<()> {
+    limits
+        .check(answer)
+        .map_err(|excess| Error::Input(format!("the answer cannot be stored: {excess}")))?;
+    view.precedents[task].schema.conform_answer(answer).map_err(|Misfit(kind)| {
+        Error::Input(format!("the answers of task `{task}` are {kind}s, and this is not one"))
+    })?;
+    if answer.is_null() || *answer == "" {
+        return Err(Error::Input("feedback needs an answer, and this one is empty".into()));
+    }
+    check_choice(&view.in_force.knowledge, task, answer)
+}
+
+fn logged(feedback: Feedback, recorded: Episode, index: &Index) -> Entry {
+    let Feedback { episode, answer, audited, .. } = feedback;
+    let (trial, mut problem) = (recorded.trial(Some(&answer)), recorded.problem);
+    // The task's kinds may have changed since. A value that fits them no longer stays as it was.
+    index.schema.conform("", &mut problem);
+    Entry::Feedback { task: recorded.task, episode, problem, answer, trial, audited }
 }
 
 /// The answer to a choice among a task's methods is one of them, or a list.
@@ -205,9 +278,16 @@ fn check_choice(knowledge: &Knowledge, metatask: &str, answer: &Term) -> Result<
     }
 }
 
-/// A warning, if an answer is new to its task and close to one that is not.
-fn slip(answer: &Term, index: &Index) -> Option<String> {
-    let new = answer.as_str().filter(|_| index.answers().all(|known| known != answer))?;
-    let known = nearest(new, index.answers().take(10_000).filter_map(Term::as_str))?;
-    Some(format!("{answer} is a new answer; if you meant `{known}`, give feedback again"))
+/// A warning for each answer that is new to its task and close to one that is not.
+fn slips<'a>(feedback: impl Iterator<Item = &'a Feedback>, index: &'a Index) -> Vec<String> {
+    let known = || index.answers().filter_map(Term::as_str);
+    let mut met: HashSet<&str> = known().collect();
+    let new = feedback.filter(|one| one.answer.as_str().is_some_and(|answer| met.insert(answer)));
+    let slip = |one: &Feedback| {
+        let (answer, meant) = (&one.answer, nearest(one.answer.as_str()?, known().take(10_000))?);
+        Some(one.placed(format!(
+            "{answer} is a new answer; if you meant `{meant}`, give feedback again"
+        )))
+    };
+    new.take(NEW_ANSWERS).filter_map(slip).collect()
 }

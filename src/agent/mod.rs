@@ -9,6 +9,7 @@
 //! Heavy loops run on the [`compute`] pool, never on the executor.
 
 mod answer;
+mod answered;
 mod ask;
 mod bench;
 mod compute;
@@ -17,6 +18,7 @@ mod eval;
 mod explanation;
 mod extensions;
 mod feedback;
+mod history;
 mod indexing;
 mod inference;
 mod intake;
@@ -32,6 +34,8 @@ mod run;
 mod score;
 mod settle;
 mod solving;
+mod standing;
+mod status;
 mod strategies;
 mod teach;
 mod theories;
@@ -46,17 +50,21 @@ use dashmap::DashMap;
 use tokio_util::sync::CancellationToken;
 
 pub use answer::{Answer, Source};
+pub use answered::AnswerColumns;
 pub use ask::{Answers, Recall, Recalled};
 pub use error::{Error, Result};
 pub use eval::{Evaluated, Evaluation, Measured, Split};
 pub use explanation::{Explanation, FieldMatch, Ground, Reason};
 pub use extensions::{InferenceMethod, Inferred, Inquiry, Method, Retrieved};
+pub use feedback::Feedback;
 pub use learn::Learned;
 pub use limits::Limits;
 pub use problems::{Column, Problems};
 pub use query::Solutions;
 pub use run::Lived;
 pub use score::Score;
+pub use standing::Standing;
+pub use status::{Confusion, Period, Share, Status};
 pub use strategies::Strategy;
 pub use teach::{Created, Taught};
 pub use theories::{Loaded, LoadedTheory};

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde::de::DeserializeSeed;
 
-use super::{Error, Result};
+use super::{AnswerColumns, Error, Result};
 use crate::recall::Kind;
 use crate::term::{JsonSeed, MAX_NESTING, Record, Term, Text};
 
@@ -37,6 +37,8 @@ pub struct Problems {
     pub(super) file: Option<Arc<File>>,
     pub(super) kinds: Vec<(Text, Kind)>,
     pub(super) allow_missing: bool,
+    /// They came as a table with an agent's answers in it.
+    pub(super) answered: bool,
 }
 
 /// Where problems were read from.
@@ -63,11 +65,11 @@ impl Problems {
         Problems::of(Rows::Records(records.into_iter().map(Term::from).collect()))
     }
 
-    /// The rows of a table.
+    /// The rows of a table. Its [`AnswerColumns`], if it has them, are no fields.
     ///
     /// # Panics
     /// If the columns differ in length, share a name, or have rows that point at no cell.
-    pub fn table(columns: Vec<Column>) -> Problems {
+    pub fn table(mut columns: Vec<Column>) -> Problems {
         let names: foldhash::HashSet<&Text> = columns.iter().map(|column| &column.name).collect();
         assert_eq!(names.len(), columns.len(), "a table's columns have different names");
         for Column { rows, cells, values, .. } in &columns {
@@ -78,11 +80,22 @@ impl Problems {
                 "a table's columns have a cell for each row"
             );
         }
-        Problems::of(Rows::Table(columns))
+        let added = AnswerColumns::find(&columns);
+        if let Some(added) = added {
+            let mut numbers = 0..;
+            columns.retain(|_| !numbers.next().is_some_and(|number| added.contains(number)));
+        }
+        Problems { answered: added.is_some(), ..Problems::of(Rows::Table(columns)) }
     }
 
     fn of(rows: Rows) -> Problems {
-        Problems { rows: rows.into(), file: None, kinds: Vec::new(), allow_missing: false }
+        Problems {
+            rows: rows.into(),
+            file: None,
+            kinds: Vec::new(),
+            allow_missing: false,
+            answered: false,
+        }
     }
 
     /// Says which file the rows came from, and on which line each starts. Messages then name those,

@@ -122,6 +122,7 @@ impl Agent {
         if task.trim().is_empty() {
             return Err(Error::Input("a task needs a name".into()));
         }
+        cases.refuse_guesses()?;
         if cases.is_empty() {
             return Err(Error::Input(format!("there are no cases in {}", cases.name())));
         }

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Parser, Subcommand};
-use massive_memory::input::{DateOrder, Decimal};
+use massive_memory::input::{DateOrder, Decimal, Format};
 use massive_memory::{Distance, Kind, Limits, MAX_NESTING};
 
 /// Agents that answer, remember, explain and improve with experience.
@@ -96,6 +96,13 @@ pub enum Command {
     Ask {
         #[command(flatten)]
         question: Question,
+        /// Write the file's rows with their answers to this .csv, .tsv or .xlsx file. Without it or
+        /// --json, the answers to a table go beside it, as in new.answered.csv
+        #[arg(long, value_name = "PATH", conflicts_with = "problem", value_parser = table)]
+        out: Option<PathBuf>,
+        /// Replace the file that --out names, if there is one
+        #[arg(long, requires = "out", conflicts_with = "problem")]
+        overwrite: bool,
         /// Meet impasses with this strategy, in place of the task's own
         #[arg(long, value_name = "NAME")]
         strategy: Option<String>,
@@ -103,13 +110,15 @@ pub enum Command {
         #[arg(long)]
         trace: bool,
     },
-    /// Confirm or correct an episode's answer
-    Feedback {
-        /// The episode's id, or `last`
-        episode: String,
-        /// The right answer: JSON, or else plain text
-        #[arg(allow_negative_numbers = true)]
-        answer: String,
+    /// Confirm or correct an episode's answer, or those in an answered table
+    #[command(
+        override_usage = "mma feedback [OPTIONS] <EPISODE> <ANSWER>\n       mma feedback [OPTIONS] --file <FILE>"
+    )]
+    Feedback(Hearing),
+    /// Show each task's precedents, accuracy, coverage, sources and confusions
+    Status {
+        /// Only this task
+        task: Option<String>,
     },
     /// Show the rules used, the methods that failed, and the precedents
     Why {
@@ -218,6 +227,27 @@ pub struct Eval {
 }
 
 #[derive(clap::Args)]
+pub struct Hearing {
+    /// The episode's id, or `last`
+    #[arg(required_unless_present = "file")]
+    pub episode: Option<String>,
+    /// The right answer: JSON, or else plain text
+    #[arg(required_unless_present = "file", allow_negative_numbers = true)]
+    pub answer: Option<String>,
+    /// The episode was checked whatever its answer, so it counts towards accuracy
+    #[arg(long)]
+    pub audit: bool,
+    /// A table that `ask --file` wrote: record the answers that were changed in it
+    #[arg(long, conflicts_with_all = ["episode", "audit"])]
+    pub file: Option<PathBuf>,
+    /// Every row was checked: confirm the unchanged answers too, and count all towards accuracy
+    #[arg(long, requires = "file", conflicts_with = "episode")]
+    pub confirm_unchanged: bool,
+    #[command(flatten)]
+    pub dialect: Dialect,
+}
+
+#[derive(clap::Args)]
 pub struct Question {
     /// The question to answer
     pub task: String,
@@ -240,6 +270,14 @@ pub struct Reading {
     /// Accept a table that lacks columns which the task relies on
     #[arg(long, help_heading = "Reading")]
     pub allow_missing: bool,
+    #[command(flatten)]
+    pub dialect: Dialect,
+}
+
+/// How a file is written.
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct Dialect {
     /// The file's encoding, if it is not UTF-8 and has no byte order mark
     #[arg(long, help_heading = "Reading")]
     pub encoding: Option<String>,
@@ -266,6 +304,10 @@ fn path(text: &str) -> Result<PathBuf, &'static str> {
     } else {
         Ok(text.into())
     }
+}
+
+fn table(text: &str) -> Result<PathBuf, &'static str> {
+    Format::of(text).map(|_| text.into()).ok_or("its name must end in .csv, .tsv or .xlsx")
 }
 
 fn kind(text: &str) -> Result<(String, Kind), String> {

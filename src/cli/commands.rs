@@ -2,15 +2,18 @@
 
 use std::path::{Path, PathBuf};
 
-use massive_memory::input::{self, Options};
-use massive_memory::{Agent, Answer, EpisodeId, Evaluation, Problems, Recall, Split, Term, Text};
+use massive_memory::input::{self, Contents, Options};
+use massive_memory::{
+    Agent, Answer, EpisodeId, Evaluation, Feedback, Problems, Recall, Split, Term, Text,
+};
 use serde::Serialize;
 use serde_json::json;
 
-use crate::args::{Cases, Command, Eval, Global, Question, Reading};
-use crate::chart;
+use crate::args::{Cases, Command, Dialect, Eval, Global, Hearing, Question, Reading};
+use crate::destination::Destination;
 use crate::output::{Failure, Output, Result};
 use crate::report::{self, Tally};
+use crate::{chart, status};
 
 pub struct Session {
     pub agent: Agent,
@@ -60,19 +63,18 @@ impl Session {
                     output.during("learning", self.using(strategy, trace)?.learn(&task)).await?;
                 output.one(&learned, |learned| report::learned(learned))
             }
-            Command::Ask { question, strategy, trace } => {
-                let agent = self.using(strategy, trace)?;
-                let (task, problems) = self.problems(question).await?;
-                let answers = output.during("answering", agent.ask_all(&task, problems)).await?;
-                output.notes("warning", &answers.warnings);
-                output.each(&answers.answers, |answer| report::answer(answer))
+            Command::Ask { question, out, overwrite, strategy, trace } => {
+                let out = out.map(|path| Destination::chosen(path, overwrite)).transpose()?;
+                self.ask(question, out, &self.using(strategy, trace)?).await
             }
-            Command::Feedback { episode, answer } => {
-                let episode = self.episode(&episode).await?;
-                let answer = self.value(&answer);
-                output.notes("warning", agent.feedback(episode, &answer).await?);
-                output.one(json!({"episode": episode, "answer": answer}), |_| {
-                    format!("{episode} is now a precedent for {}", report::plain(&answer))
+            Command::Feedback(hearing) => self.feedback(hearing).await,
+            Command::Status { task } => {
+                let tasks = output.during("counting", agent.status(task.as_deref())).await?;
+                let none = "no task has been taught, declared or asked yet";
+                output.notes("note", tasks.is_empty().then_some(none));
+                let mut gaps = std::iter::once("").chain(std::iter::repeat("\n"));
+                output.each(&tasks, |task| {
+                    gaps.next().unwrap_or_default().to_owned() + &status::worded(task)
                 })
             }
             Command::Why { episode } => {
@@ -135,6 +137,46 @@ impl Session {
             Command::Eval(eval) => self.eval(eval).await,
             Command::Repl => Err(Failure::Other("this is the prompt already".into())),
         }
+    }
+
+    async fn ask(&self, question: Question, out: Option<Destination>, agent: &Agent) -> Result {
+        let (task, reading) = (question.task.clone(), &question.reading);
+        let beside = || Destination::beside(question.file.as_ref()?).filter(|_| !self.output.json);
+        let (problems, back) = match question.file.as_ref().zip(out.or_else(beside)) {
+            Some((file, destination)) => {
+                let options = Options { keep_table: true, ..self.options(&reading.dialect, None) };
+                let Contents { problems, table, .. } =
+                    self.contents(file, reading, options).await?;
+                (problems, table.filter(|table| destination.takes(table)).zip(Some(destination)))
+            }
+            None => (self.problems(question).await?.1, None),
+        };
+        let answers = self.output.during("answering", agent.ask_all(&task, problems)).await?;
+        self.output.notes("warning", &answers.warnings);
+        match back {
+            Some((table, destination)) => {
+                self.write_back(table, answers.answers, destination).await
+            }
+            None => self.list(&answers.answers),
+        }
+    }
+
+    pub fn list(&self, answers: &[Answer]) -> Result {
+        self.output.each(answers, |answer| report::answer(answer))
+    }
+
+    async fn feedback(&self, hearing: Hearing) -> Result {
+        let Hearing { episode, answer, audit, file, confirm_unchanged, dialect } = hearing;
+        if let Some(file) = file {
+            return self.read_back(file, &dialect, confirm_unchanged).await;
+        }
+        let episode = self.episode(&episode.unwrap_or_default()).await?;
+        let answer = self.value(&answer.unwrap_or_default());
+        let feedback = Feedback { audited: audit, ..Feedback::new(episode, answer.clone()) };
+        self.output.notes("warning", self.agent.feedback_all(&[feedback]).await?);
+        self.output.one(json!({"episode": episode, "answer": answer}), |_| {
+            format!("{episode} is now a precedent for {}", report::plain(&answer))
+        })
     }
 
     async fn run(&self, Cases { task, file, answer, reading }: Cases, agent: &Agent) -> Result {
@@ -296,27 +338,41 @@ impl Session {
                     pair.split_once('=')
                         .ok_or_else(|| refuse(format!("`{pair:.60}` is not a problem")))
                 });
-                input::row(&cells.collect::<Result<Vec<_>>>()?, &self.options(&reading, None))?
+                input::row(
+                    &cells.collect::<Result<Vec<_>>>()?,
+                    &self.options(&reading.dialect, None),
+                )?
             }
         };
         Ok((task, with_kinds(problems, &reading)))
     }
 
     async fn read(&self, file: &Path, reading: &Reading, answer: Option<&str>) -> Result<Problems> {
-        let (file, options) = (file.to_owned(), self.options(reading, answer));
-        let read = self
-            .output
-            .during("reading", tokio::task::spawn_blocking(move || input::read(file, &options)))
-            .await;
-        let contents =
-            read.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))?;
-        self.output.notes("note", contents.notes.iter().take(10));
-        Ok(with_kinds(contents.problems, reading).allow_missing(reading.allow_missing))
+        Ok(self.contents(file, reading, self.options(&reading.dialect, answer)).await?.problems)
     }
 
-    fn options(&self, reading: &Reading, answer: Option<&str>) -> Options {
-        let Reading { separator, decimal, dates, header_line, .. } = *reading;
-        let (encoding, sheet) = (reading.encoding.clone(), reading.sheet.clone());
+    async fn contents(&self, file: &Path, reading: &Reading, options: Options) -> Result<Contents> {
+        let file = file.to_owned();
+        let mut contents = self.blocking("reading", move || input::read(file, &options)).await?;
+        self.output.notes("note", contents.notes.iter().take(10));
+        contents.problems =
+            with_kinds(contents.problems, reading).allow_missing(reading.allow_missing);
+        Ok(contents)
+    }
+
+    /// Does work that blocks, with the bar showing if it takes long.
+    pub async fn blocking<T: Send + 'static>(
+        &self,
+        stage: &'static str,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> T {
+        let done = self.output.during(stage, tokio::task::spawn_blocking(work)).await;
+        done.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+    }
+
+    pub fn options(&self, dialect: &Dialect, answer: Option<&str>) -> Options {
+        let Dialect { separator, decimal, dates, header_line, .. } = *dialect;
+        let (encoding, sheet) = (dialect.encoding.clone(), dialect.sheet.clone());
         Options {
             encoding,
             separator,
@@ -325,6 +381,7 @@ impl Session {
             sheet,
             header_line,
             expected_column: answer.map(String::from),
+            keep_table: false,
             limits: self.global.limits(),
         }
     }

@@ -5,9 +5,12 @@
 mod args;
 mod chart;
 mod commands;
+mod destination;
 mod output;
 mod repl;
 mod report;
+mod round_trip;
+mod status;
 
 use std::process::ExitCode;
 

@@ -49,7 +49,7 @@ const FORMS: [&str; 11] = [
     "%d-%b-%Y",
     "%d-%b-%y",
 ];
-const TIMES: [&str; 4] = ["%H:%M", "%H:%M:%S%.f", "%I:%M %p", "%I:%M:%S %p"];
+pub const TIMES: [&str; 4] = ["%H:%M", "%H:%M:%S%.f", "%I:%M %p", "%I:%M:%S %p"];
 
 /// As in Excel, a year of two digits is from 1930 to this.
 const LAST_SHORT_YEAR: i16 = 2029;

@@ -7,6 +7,7 @@ use csv_nose::{Quote, Sniffer};
 
 use super::formats::Habit;
 use super::grid::{self, Row};
+use super::table::Origin;
 use super::{Contents, Options, refuse};
 use crate::Result;
 
@@ -51,7 +52,11 @@ pub fn read(name: &str, text: &str, options: &Options) -> Result<Contents> {
         b';' => Habit::Unknown,
         _ => Habit::MostlyPoints,
     };
-    grid::read(name, next, habit, options)
+    let mut contents = grid::read(name, next, habit, options)?;
+    if let Some(table) = &mut contents.table {
+        table.origin = Origin::Delimited(separator);
+    }
+    Ok(contents)
 }
 
 fn sniff(text: &str) -> u8 {

@@ -40,7 +40,7 @@ fn is_neutral(cell: &str) -> bool {
     cell.is_empty() || Kind::stands_for_nothing(cell) || dates::is_iso(cell)
 }
 
-fn is_error(cell: &str) -> bool {
+pub fn is_error(cell: &str) -> bool {
     ["#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"].contains(&cell)
 }
 

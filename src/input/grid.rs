@@ -9,13 +9,13 @@ use rayon::prelude::*;
 use unicode_normalization::UnicodeNormalization;
 
 use super::formats::{self, Habit};
-use super::{Contents, Options, header, numbers, refuse, totals};
-use crate::{Column, Kind, Problems, Result, Text};
+use super::{Contents, Options, Table, formulas, header, numbers, refuse, totals};
+use crate::{AnswerColumns, Column, Kind, Problems, Result, Text};
 
 /// One thread splits this many rows into cells while another files the ones before.
 const BATCH_ROWS: usize = 4096;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Row {
     pub line: u32,
     pub cells: StringRecord,
@@ -77,6 +77,7 @@ pub fn read(
     fill(&mut batch)?;
     let top = header::find(name, &batch, options)?;
     let mut grid = Grid::new(name, &batch[top])?;
+    grid.written = options.keep_table.then(Vec::new);
     grid.notes.extend((top > 0).then(|| {
         format!(
             "{name}: took line {} for the header, and passed over the text above it",
@@ -107,6 +108,8 @@ struct Grid<'a> {
     /// The rows of bare separators since the last row of data. Within the data each is
     /// a problem with no fields, which keeps answers in step with rows. After it they are padding.
     blanks: Vec<Row>,
+    /// The rows of data as they were written, if they are to be kept.
+    written: Option<Vec<Row>>,
     notes: Vec<String>,
 }
 
@@ -137,6 +140,7 @@ impl<'a> Grid<'a> {
             width,
             lines: Vec::new(),
             blanks: Vec::new(),
+            written: None,
             notes: Vec::new(),
         })
     }
@@ -182,11 +186,14 @@ impl<'a> Grid<'a> {
                 cells.get_index_of(cell).unwrap_or_else(|| cells.insert_full(cell.into()).0) as u32
             }));
         });
+        if let Some(written) = &mut self.written {
+            written.extend(kept.into_iter().map(Cow::into_owned));
+        }
         Ok(())
     }
 
     fn finish(mut self, habit: Habit, options: &Options) -> Result<Contents> {
-        let mut columns = Vec::new();
+        let (mut columns, mut places) = (Vec::new(), Vec::new());
         for (number, ((cells, rows), name)) in
             self.columns.into_iter().zip(self.header.texts()).enumerate()
         {
@@ -212,6 +219,10 @@ impl<'a> Grid<'a> {
                 values: Ok(Vec::new()),
                 rows,
             });
+            places.push(number);
+        }
+        if AnswerColumns::find(&columns).is_some() {
+            formulas::restore(&mut columns);
         }
         let place = |row| format!("{}, line {}", self.name, self.lines[row]);
         if totals::take(&mut columns) {
@@ -225,7 +236,11 @@ impl<'a> Grid<'a> {
             }),
         );
         self.notes.extend(formats::read(&mut columns, habit, options, place));
+        let table = self
+            .written
+            .map(|rows| Table::new(self.name, &self.header, rows, &columns, &places, options));
         Ok(Contents {
+            table,
             problems: Problems::table(columns).in_file(self.name, self.lines),
             notes: self.notes,
         })

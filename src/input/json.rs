@@ -5,7 +5,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use serde_json::value::RawValue;
 
-use super::{Contents, Options, refuse};
+use super::{Contents, Options, Table, refuse};
 use crate::{Problems, Record, Result, Term};
 
 pub fn is_json(name: &str, text: &str) -> bool {
@@ -45,7 +45,12 @@ pub fn read(name: &str, text: &str, options: &Options) -> Result<Contents> {
     };
     let records: Vec<Result<Record>> = values.par_iter().zip(&lines).map(record).collect();
     let records: Vec<Record> = records.into_iter().collect::<Result<_>>()?;
-    Ok(Contents { problems: Problems::records(records).in_file(name, lines), notes: Vec::new() })
+    let table = options.keep_table.then(|| Table::of_records(name, &records));
+    Ok(Contents {
+        problems: Problems::records(records).in_file(name, lines),
+        notes: Vec::new(),
+        table,
+    })
 }
 
 /// An error's message, without the position that it ends with.

@@ -1,17 +1,22 @@
 //! Reads files as people save them: CSV and TSV, workbooks, JSON Lines and JSON arrays.
 //!
 //! Where a file has more than one fair reading, it is refused with a message that names the option
-//! which settles it.
+//! which settles it. A [`Table`] can be written back with answers, and read again as a [`Review`].
 
 mod dates;
 mod delimited;
 mod formats;
+mod formulas;
 mod grid;
 mod header;
 mod json;
 mod numbers;
+mod resaved;
+mod review;
+mod table;
 mod totals;
 mod workbook;
+mod writing;
 
 use std::borrow::Cow;
 use std::io::Read;
@@ -21,6 +26,9 @@ use encoding_rs::{Encoding, UTF_8};
 
 pub use dates::DateOrder;
 pub use numbers::Decimal;
+pub use review::{Review, Reviewed};
+pub use table::Table;
+pub use writing::Format;
 
 use crate::{Column, Error, Limits, Problems, Result, Theory};
 
@@ -42,6 +50,8 @@ pub struct Options {
     pub header_line: Option<u32>,
     /// The name of a column that the table has, which helps to find its header and its sheet.
     pub expected_column: Option<String>,
+    /// Whether to keep the cells as they were written, in [`Contents::table`].
+    pub keep_table: bool,
     /// The limits that problems must keep to.
     pub limits: Limits,
 }
@@ -54,6 +64,8 @@ pub struct Contents {
     pub problems: Problems,
     /// What was passed over, such as a title above the header.
     pub notes: Vec<String>,
+    /// The rows as they were written, if [`Options::keep_table`] asked for them.
+    pub table: Option<Table>,
 }
 
 /// Reads a file of problems or cases. The path `-` is standard input. This blocks.

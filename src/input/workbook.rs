@@ -6,6 +6,7 @@ use calamine::{Data, Dimensions, Range, Reader, SheetVisible, Sheets};
 
 use super::formats::Habit;
 use super::grid::{self, Row};
+use super::table::Origin;
 use super::{Contents, Options, header, numbers};
 use crate::{Error, Result};
 
@@ -80,6 +81,9 @@ pub fn read(name: &str, bytes: &[u8], options: &Options) -> Result<Contents> {
     let mut contents =
         grid::read(name, next, if commas { Habit::MostlyPoints } else { Habit::Points }, options)?;
     contents.notes.extend((sheets.len() > 1).then(|| format!("{name}: read the sheet `{sheet}`")));
+    if let Some(table) = &mut contents.table {
+        table.origin = Origin::Workbook { sheet: sheet.clone(), cells: cells.clone() };
+    }
     Ok(contents)
 }
 

@@ -74,6 +74,7 @@ enum StoredEntry<'a> {
     Feedback {
         task: &'a str,
         episode: u64,
+        audited: bool,
     },
     Removed,
 }
@@ -180,9 +181,9 @@ fn store<'a>(entry: &'a Entry, terms: &mut Terms<'a>) -> StoredEntry<'a> {
                 asked: asked.as_ref().map(|asked| store_ask(asked, problem, terms)),
             }
         }
-        Entry::Feedback { task, episode, problem, answer, trial } => {
+        Entry::Feedback { task, episode, problem, answer, trial, audited } => {
             [problem, answer, trial].into_iter().for_each(|term| terms.push(term));
-            StoredEntry::Feedback { task, episode: episode.0 }
+            StoredEntry::Feedback { task, episode: episode.0, audited: *audited }
         }
         Entry::Removed => StoredEntry::Removed,
     }
@@ -304,12 +305,13 @@ impl Loader<'_> {
                 };
                 Entry::Episode(Episode { task: task.into(), problem, asked, truth })
             }
-            StoredEntry::Feedback { task, episode } => Entry::Feedback {
+            StoredEntry::Feedback { task, episode, audited } => Entry::Feedback {
                 task: task.into(),
                 episode: self.id(episode),
                 problem: self.terms.next()?,
                 answer: self.terms.next()?,
                 trial: self.terms.next()?,
+                audited,
             },
             StoredEntry::Removed => Entry::Removed,
         })

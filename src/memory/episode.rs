@@ -100,6 +100,8 @@ pub enum Entry {
         answer: Term,
         /// The episode's [`Trial`](super::Trial), given this answer.
         trial: Term,
+        /// The episode was checked whatever its answer, so it may measure an error rate.
+        audited: bool,
     },
     /// What is left of an entry that was removed.
     Removed,

@@ -10,6 +10,8 @@ mod language;
 mod memory;
 mod reflection;
 mod retrieval;
+mod round_trip;
+mod status;
 mod strategies;
 
 use std::path::PathBuf;
