@@ -110,7 +110,7 @@ impl Agent {
                             .map_err(|error| one.blame(error))?;
                     }
                     let index = &view.precedents[&task];
-                    let slips = slips(heard.iter().map(|(one, _)| one), index);
+                    let slips = slips(&heard, index);
                     let due = calls_for_learning(&view, &task, &heard).then(|| task.clone());
                     let entries: Vec<Entry> = heard
                         .into_iter()
@@ -218,15 +218,15 @@ impl Agent {
     }
 }
 
+/// Whether feedback is anything but the answer that its episode gave.
+fn is_surprise((feedback, episode): &(Feedback, Episode)) -> bool {
+    let given = episode.asked.as_ref().and_then(|asked| asked.outcome.answer.as_ref());
+    given != Some(&feedback.answer)
+}
+
 /// Whether a task learns again once it has heard this.
 fn calls_for_learning(view: &View, task: &str, heard: &[(Feedback, Episode)]) -> bool {
-    let surprise = heard.iter().any(|(one, episode)| {
-        episode
-            .asked
-            .as_ref()
-            .is_none_or(|asked| asked.outcome.answer.as_ref() != Some(&one.answer))
-    });
-    surprise && view.in_force.knowledge.learned(task).is_some()
+    heard.iter().any(is_surprise) && view.in_force.knowledge.learned(task).is_some()
 }
 
 /// Respells an answer as its task does, unless the task cannot have it.
@@ -278,11 +278,12 @@ fn check_choice(knowledge: &Knowledge, metatask: &str, answer: &Term) -> Result<
     }
 }
 
-/// A warning for each answer that is new to its task and close to one that is not.
-fn slips<'a>(feedback: impl Iterator<Item = &'a Feedback>, index: &'a Index) -> Vec<String> {
+/// A warning for each correction that is new to its task and close to one that is not.
+fn slips(heard: &[(Feedback, Episode)], index: &Index) -> Vec<String> {
     let known = || index.answers().filter_map(Term::as_str);
     let mut met: HashSet<&str> = known().collect();
-    let new = feedback.filter(|one| one.answer.as_str().is_some_and(|answer| met.insert(answer)));
+    let surprises = heard.iter().filter(|one| is_surprise(one)).map(|(one, _)| one);
+    let new = surprises.filter(|one| one.answer.as_str().is_some_and(|answer| met.insert(answer)));
     let slip = |one: &Feedback| {
         let (answer, meant) = (&one.answer, nearest(one.answer.as_str()?, known().take(10_000))?);
         Some(one.placed(format!(

@@ -2,8 +2,8 @@
 
 use std::str::FromStr;
 
-use jiff::Timestamp;
 use jiff::civil::{Date, DateTime, Time};
+use jiff::{SignedDuration, Timestamp};
 
 use super::formats::{Read, Reading};
 use crate::Term;
@@ -60,6 +60,16 @@ pub fn is_iso(cell: &str) -> bool {
         && (cell.len() == 10
             || cell.parse::<Timestamp>().is_ok()
             || cell.parse::<DateTime>().is_ok())
+}
+
+/// A date that has lost its format, and shows as a spreadsheet's count of days: five digits, and
+/// perhaps a fraction.
+pub fn from_serial(cell: &str) -> Option<Read> {
+    let days =
+        cell.replace(',', ".").parse::<f64>().ok().filter(|days| (1e4..1e5).contains(days))?;
+    let since = SignedDuration::from_secs(f64::round(days * 86_400.0) as i64);
+    let moment = DateTime::from(jiff::civil::date(1899, 12, 30)).checked_add(since).ok()?;
+    Some((moment.to_string().trim_end_matches("T00:00:00").into(), None))
 }
 
 fn read(cell: &str, ordered: [&str; 4]) -> Option<Read> {

@@ -37,11 +37,13 @@ impl<'a> Resaved<'a> {
             values
         };
         let is_among = |words: &[&str; 7]| words.iter().any(|word| word.eq_ignore_ascii_case(text));
+        let mut dates = read(dates::READINGS, options.dates.map(|order| order as usize));
+        dates.extend(dates::from_serial(text));
         Resaved {
             text,
             truth: TRUTHS.iter().position(is_among).map(|row| row == 0),
             numbers: read(numbers::READINGS, options.decimal.map(|mark| mark as usize)),
-            dates: read(dates::READINGS, options.dates.map(|order| order as usize)),
+            dates,
         }
     }
 

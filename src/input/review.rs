@@ -56,7 +56,7 @@ impl Review {
             table
         else {
             return Err(Error::Input(format!(
-                "{} is not a table with an `episode` column of ids and an `answer` column, as `mma ask TASK --file FILE` writes; \
+                "{} has no rows with an id in an `episode` column beside an `answer` column, as `mma ask TASK --file FILE` writes; \
                  `mma teach` takes other solved cases",
                 path.as_ref().display()
             )));
