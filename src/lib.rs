@@ -56,6 +56,7 @@ pub mod input;
 
 pub use agent::*;
 pub use async_trait::async_trait;
+pub use learn::Fit;
 pub use memory::{BadEpisodeId, EpisodeId, ImpasseKind, StoreError};
 pub use recall::{Distance, Kind, Neighbour};
 pub use reflect::{Failure, Primitive};

@@ -5,11 +5,11 @@ use std::time::Instant;
 
 use super::compute::compute;
 use super::intake::Intake;
-use super::run::settle;
+use super::life::Life;
 use super::score::{Baseline, Score, Verdict};
 use super::strategies::scratch;
 use super::{Agent, Error, Result, Split};
-use crate::memory::{EpisodeId, Resolution, Trial};
+use crate::memory::{EpisodeId, Outcome, Resolution, Trial};
 use crate::recall::{Index, Kind, Origin, Precedent, identity};
 use crate::reflect::{Progress, World};
 use crate::term::{Term, Text};
@@ -47,18 +47,17 @@ fn solved(intake: &Intake) -> Vec<usize> {
     (0..intake.answers.len()).filter(|row| !intake.answers[*row].is_null()).collect()
 }
 
-fn teach(index: &mut Index, number: usize, problem: &Term, answer: &Term) {
+fn taught<'a>(number: usize, problem: &'a Term, answer: &'a Term, note: &'a Term) -> Precedent<'a> {
     let since = number as u64 + 1;
-    let (episode, origin) = (EpisodeId::new(since, 0), Origin::Taught);
-    index.push(&Precedent {
-        episode,
+    Precedent {
+        episode: EpisodeId::new(since, 0),
         since,
         time: 0,
-        origin,
+        origin: Origin::Taught,
         problem,
         answer,
-        note: &Trial::taught(problem),
-    });
+        note,
+    }
 }
 
 impl Entrant {
@@ -154,7 +153,7 @@ impl Bench<'_> {
                     (self.index(taught.to_vec()).await, Baseline::default());
                 taught.iter().for_each(|row| baseline.hear(&self.taught.answers[*row]));
                 for entrant in entrants.iter_mut() {
-                    self.ask(entrant, &index, &baseline, asked, true).await;
+                    self.examine(entrant, &index, &baseline, asked).await;
                 }
             }
             let size = folds.iter().map(|(taught, _)| taught.len() / fraction).sum::<usize>()
@@ -169,15 +168,31 @@ impl Bench<'_> {
     /// Asks each row before it is taught. A point of a curve scores the rows since the point before.
     pub async fn in_order(&self, entrants: &mut [Entrant], curves: bool) -> Vec<usize> {
         let (rows, mut baseline) = (solved(&self.taught), Baseline::default());
-        let mut index = self.index(Vec::new()).await;
+        let empty = self.index(Vec::new()).await;
+        let life =
+            |entrant: &Entrant| Some(Life::new(entrant.world.clone()?, &self.task, empty.clone()));
+        let mut lives: Vec<Option<Life>> = entrants.iter().map(life).collect();
         for (number, row) in rows.iter().enumerate() {
             self.agent.report("evaluating", number, rows.len());
-            for entrant in entrants.iter_mut() {
-                self.ask(entrant, &index, &baseline, &[*row], false).await;
-            }
             let (problem, truth) = (self.taught.problem(*row), &self.taught.answers[*row]);
-            teach(&mut index, number, &problem, truth);
-            settle(&mut index).await;
+            for (entrant, life) in entrants.iter_mut().zip(&mut lives) {
+                let (Some(life), start) = (life, Instant::now()) else {
+                    entrant.verdicts.push(baseline.guess(self.quantity));
+                    continue;
+                };
+                if let Err(error) = self.learn_in(life).await {
+                    entrant.first_fault.get_or_insert_with(|| error.to_string());
+                }
+                life.expect(problem.clone());
+                let outcome = self.ask(entrant, &life.world, &[*row]).await;
+                let note = outcome.map_or(Term::Null, |outcome| outcome.trial(Some(truth)));
+                life.hear(&Precedent {
+                    origin: Origin::Lived,
+                    ..taught(number, &problem, truth, &note)
+                })
+                .await;
+                entrant.seconds += start.elapsed().as_secs_f64();
+            }
             baseline.hear(truth);
         }
         let mut start = 0;
@@ -198,11 +213,17 @@ impl Bench<'_> {
     }
 
     async fn index(&self, rows: Vec<usize>) -> Index {
-        let taught = self.taught.clone();
+        let cases = self.taught.clone();
         let build = move || {
-            let mut index = Index::new(taught.schema.clone().into(), Vec::new());
+            let mut index = Index::new(cases.schema.clone().into(), Vec::new());
             for (number, row) in rows.into_iter().enumerate() {
-                teach(&mut index, number, &taught.problem(row), &taught.answers[row]);
+                let problem = cases.problem(row);
+                index.push(&taught(
+                    number,
+                    &problem,
+                    &cases.answers[row],
+                    &Trial::taught(&problem),
+                ));
             }
             index.settle();
             index
@@ -216,34 +237,50 @@ impl Bench<'_> {
             self.agent.lesson(&world, &self.task, &world.strategy(&self.task)).await?
         {
             let theory = revision.theory().map_err(|fault| Error::Input(fault.to_string()))?;
-            Arc::make_mut(&mut world).knowledge =
-                scratch(&world.knowledge, |_| true, &[theory])?.into();
+            let knowledge = scratch(&world.knowledge, |_| true, &[theory])?;
+            Arc::make_mut(&mut world).know(knowledge.into());
         }
         Ok(world)
     }
 
-    async fn ask(
+    async fn learn_in(&self, life: &mut Life) -> Result<()> {
+        if let Some(theory) = life.lesson(self.agent, &life.world.strategy(&self.task)).await? {
+            life.know(scratch(&life.world.knowledge, |_| true, &[theory])?.into());
+        }
+        Ok(())
+    }
+
+    /// Has an entrant learn from some precedents, and then answer some rows.
+    async fn examine(
         &self,
         entrant: &mut Entrant,
         index: &Index,
         baseline: &Baseline,
         rows: &[usize],
-        learn: bool,
     ) {
         let Some(mut world) = entrant.world.clone() else {
             return entrant.verdicts.extend(rows.iter().map(|_| baseline.guess(self.quantity)));
         };
         world.precedents_mut().insert(self.task.clone(), index.clone());
-        let (mut world, start) = (Arc::new(world), Instant::now());
-        if learn {
-            match self.learned(world).await {
-                Ok(learned) => world = learned,
-                Err(error) => {
-                    entrant.first_fault.get_or_insert_with(|| error.to_string());
-                    return entrant.verdicts.extend(rows.iter().map(|_| Verdict::Failed));
-                }
+        let start = Instant::now();
+        match self.learned(world.into()).await {
+            Ok(world) => drop(self.ask(entrant, &world, rows).await),
+            Err(error) => {
+                entrant.first_fault.get_or_insert_with(|| error.to_string());
+                entrant.verdicts.extend(rows.iter().map(|_| Verdict::Failed));
             }
         }
+        entrant.seconds += start.elapsed().as_secs_f64();
+    }
+
+    /// Returns the last outcome, if there is any.
+    async fn ask(
+        &self,
+        entrant: &mut Entrant,
+        world: &Arc<World>,
+        rows: &[usize],
+    ) -> Option<Outcome> {
+        let mut last = None;
         // A wave with a fault is tried again case by case. The first case goes alone, so that a
         // strategy which always runs away does not spend a wave of budgets.
         let (first, rest) = rows.split_at(rows.len().min(1));
@@ -254,12 +291,17 @@ impl Bench<'_> {
             } else if entrant.runaways > 0 && rows.len() > 1 {
                 pending.extend([&rows[1..], &rows[..1]]);
             } else {
-                match self.agent.solve(&world, &self.task, &self.asked, rows.to_vec()).await {
+                match self.agent.solve(world, &self.task, &self.asked, rows.to_vec()).await {
                     Ok(jobs) => {
                         entrant.runaways = 0;
-                        entrant
-                            .verdicts
-                            .extend(jobs.into_iter().map(|job| verdict(job.progress.ok())));
+                        for job in jobs {
+                            last = if let Ok(Progress::Done(outcome)) = job.progress {
+                                Some(outcome)
+                            } else {
+                                None
+                            };
+                            entrant.verdicts.push(verdict(last.as_ref()));
+                        }
                     }
                     Err(_) if rows.len() > 1 => pending.extend(rows.chunks(1).rev()),
                     Err(error) => {
@@ -272,7 +314,7 @@ impl Bench<'_> {
                 }
             }
         }
-        entrant.seconds += start.elapsed().as_secs_f64();
+        last
     }
 
     pub fn score(&self, verdicts: &[Verdict], rows: &[usize]) -> Score {
@@ -283,13 +325,9 @@ impl Bench<'_> {
     }
 }
 
-fn verdict(progress: Option<Progress>) -> Verdict {
-    match progress {
-        Some(Progress::Done(outcome))
-            if outcome.resolution().and_then(Resolution::failure).is_none() =>
-        {
-            outcome.answer.map_or(Verdict::Unanswered, Verdict::Answered)
-        }
-        _ => Verdict::Failed,
+fn verdict(outcome: Option<&Outcome>) -> Verdict {
+    match outcome.filter(|outcome| outcome.resolution().and_then(Resolution::failure).is_none()) {
+        Some(outcome) => outcome.answer.clone().map_or(Verdict::Unanswered, Verdict::Answered),
+        None => Verdict::Failed,
     }
 }

@@ -114,6 +114,8 @@ impl Agent {
             return Err(Error::unknown("task", task, view.in_force.tasks()));
         }
         let known = task.as_ref().map(|task| view.in_force.schema(task)).unwrap_or_default();
+        // The cases are scored by their answers as the file has them.
+        let known = Arc::new(Schema { renamed: Vec::new(), ..Schema::clone(&known) });
         let (named, task) = (task.is_some(), Text::from(task.as_deref().unwrap_or(answer)));
         let read = |schema, cases| {
             self.read_by(

@@ -71,6 +71,14 @@ pub enum Ground {
     Matched { count: u64, criteria: Vec<String> },
     /// The answer came from clauses that were made for it.
     Constructed { clauses: String },
+    /// The task's model gave it. `words` are those of its texts that mattered most, each after its field.
+    Model { opinions: Vec<Opinion>, words: Vec<(Text, Text)> },
+    /// A learned rule was right about so many of the precedents that it covered.
+    Support { covered: u32, right: u32 },
+    /// A problem that differs only in identifiers, dates or reference numbers had feedback.
+    Corrected,
+    /// The strategy's answer could not be promised to keep to an error rate.
+    Withheld { answer: Term, confidence: Option<f32>, max_error: f64, doubt: String },
     /// An episode was relied on, with the answer that it had then. One that is not `confirmed` had
     /// only the agent's own answer, so only its method was of use.
     Precedent {
@@ -97,6 +105,18 @@ pub enum Ground {
     Unfinished,
     /// Something is not shown.
     Omitted { what: String },
+}
+
+/// What one part of a task's model made of a problem.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Opinion {
+    /// `neighbours`, `forest`, `boosting` or `linear`.
+    pub model: Text,
+    /// Its share of the say.
+    pub share: f64,
+    /// The answer that it would give alone.
+    pub answer: Term,
 }
 
 /// How one field of a problem compares with a precedent's.
@@ -221,6 +241,33 @@ impl Ground {
                     .map(String::from)
                     .collect();
             }
+            Ground::Model { opinions, words } => {
+                let opinions = opinions.iter().map(|Opinion { model, share, answer }| {
+                    format!("{model} ({:.0}%) says {}", share * 100.0, brief(Some(answer), ""))
+                });
+                let words = joined(words.iter().map(|(_, word)| word.to_string()), usize::MAX - 1);
+                let words =
+                    (!words.is_empty()).then(|| format!("the words that mattered: {words}"));
+                return [format!("the model: {}", joined(opinions, FIELDS_SHOWN))]
+                    .into_iter()
+                    .chain(words)
+                    .collect();
+            }
+            Ground::Support { covered, right } => {
+                format!("it was right about {right} of {covered} precedents")
+            }
+            Ground::Corrected => {
+                "feedback on a problem that differs only in identifiers, dates or references".into()
+            }
+            Ground::Withheld { answer, confidence, max_error, doubt } => {
+                let confidence = confidence
+                    .map(|share| format!(" ({:.0}% sure)", share * 100.0))
+                    .unwrap_or_default();
+                format!(
+                    "{}{confidence} is withheld at an error rate of {max_error}: {doubt}",
+                    brief(Some(answer), "")
+                )
+            }
             Ground::Bound { failure: None } => "a method in Rust was called".into(),
             Ground::Bound { failure: Some(failure) } => {
                 format!("a method in Rust failed: {failure}")
@@ -320,7 +367,7 @@ fn tree(reasons: &[Reason], indent: &str, f: &mut fmt::Formatter) -> fmt::Result
 
 impl fmt::Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Answer { episode, answer, source, .. } = &self.answer;
+        let Answer { episode, answer, .. } = &self.answer;
         writeln!(f, "episode  {episode}, {}", self.time)?;
         let fields = self.problem.as_record().into_iter().flat_map(|record| record.fields());
         writeln!(
@@ -340,7 +387,7 @@ impl fmt::Display for Explanation {
         }
         write!(f, "\n{}: {}", self.task.escape_debug(), brief(answer.as_ref(), "no answer"))?;
         if answer.is_some() {
-            write!(f, ", by {source}")?;
+            write!(f, ", by {}", self.answer.basis())?;
         }
         tree(&self.reasons, "", f)
     }

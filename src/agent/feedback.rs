@@ -7,11 +7,12 @@ use serde::Serialize;
 
 use super::compute::compute;
 use super::keeper::{Needs, View};
+use super::learn::Cause;
 use super::problems::to_term;
 use super::standing::Logged;
 use super::versions::{Draft, entry};
 use super::{Agent, Error, Limits, Result};
-use crate::memory::{Change, Committed, Entry, Episode, EpisodeId, Write};
+use crate::memory::{Entry, Episode, EpisodeId};
 use crate::recall::{Index, Misfit};
 use crate::reflect::Knowledge;
 use crate::term::{Term, Text};
@@ -111,7 +112,8 @@ impl Agent {
                     }
                     let index = &view.precedents[&task];
                     let slips = slips(&heard, index);
-                    let due = calls_for_learning(&view, &task, &heard).then(|| task.clone());
+                    let due =
+                        (task.clone(), Cause::Feedback { surprise: heard.iter().any(is_surprise) });
                     let entries: Vec<Entry> = heard
                         .into_iter()
                         .map(|(one, episode)| logged(one, episode, index))
@@ -122,74 +124,15 @@ impl Agent {
                 let (extended, slips, task) = compute(work).await?;
                 draft = extended;
                 warnings.extend(slips);
-                due.extend(task);
+                due.push(task);
             }
             if self.commit(draft).await?.is_some() {
-                for task in &due {
-                    self.relearn(task, &mut warnings).await;
+                for (task, cause) in &due {
+                    self.relearn(task, *cause, &mut warnings).await;
                 }
                 return Ok(warnings);
             }
         }
-    }
-
-    /// Takes an episode and all feedback on it out of the log, leaving tombstones, so that it is a
-    /// precedent no longer. Its subtasks go with it, and their tasks learn again. Answers that were once
-    /// drawn from it stay in their own episodes.
-    ///
-    /// # Errors
-    /// This agent has no such episode, or it is only a subtask.
-    #[tracing::instrument(skip_all, fields(%episode))]
-    pub async fn remove(&self, episode: EpisodeId) -> Result<()> {
-        let Recorded { episode: recorded, whole: (whole, _), .. } = self.episode(episode).await?;
-        if whole != episode {
-            return Err(Error::Input(format!(
-                "{episode} is a subtask of {whole}, and is only removed with it"
-            )));
-        }
-        let mut parts = BTreeMap::from([(&recorded.task, vec![episode])]);
-        for (index, subtask) in recorded.subtasks().iter().enumerate() {
-            parts.entry(&subtask.task).or_default().push(episode.part(index));
-        }
-        let unwanted = |id, entry: &Entry| match entry {
-            Entry::Feedback { episode: about, .. } => about.position() == episode.position(),
-            _ => id == episode,
-        };
-        loop {
-            let (seen, mut positions) =
-                (self.view(Needs::Nothing).await?.head, vec![episode.position()]);
-            for (task, ids) in &parts {
-                let view = self.view(Needs::Precedents(Text::clone(task))).await?;
-                for id in ids {
-                    let earlier = |since: &u64| {
-                        view.precedents[*task].heard(*id, since - 1).map(|(since, _)| since)
-                    };
-                    positions.extend(std::iter::successors(earlier(&u64::MAX), earlier));
-                }
-            }
-            let mut blocks = Vec::new();
-            while let Some(position) = positions.pop() {
-                let Some(block) = self.memory.store.block(&self.name, position).await? else {
-                    continue;
-                };
-                positions.retain(|other| !(block.first..block.first + block.count).contains(other));
-                blocks.extend(block.without(unwanted)?);
-            }
-            let write = Write {
-                agent: self.name.clone(),
-                seen,
-                change: Change::Remove { blocks, tasks: parts.keys().copied().cloned().collect() },
-            };
-            if self.memory.writer.commit(write).await? != Committed::Stale {
-                break;
-            }
-        }
-        let mut warnings = Vec::new();
-        for task in parts.keys() {
-            self.relearn(task, &mut warnings).await;
-        }
-        warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-        Ok(())
     }
 
     /// The episode that was recorded last, if there is one.
@@ -224,22 +167,31 @@ fn is_surprise((feedback, episode): &(Feedback, Episode)) -> bool {
     given != Some(&feedback.answer)
 }
 
-/// Whether a task learns again once it has heard this.
-fn calls_for_learning(view: &View, task: &str, heard: &[(Feedback, Episode)]) -> bool {
-    heard.iter().any(is_surprise) && view.in_force.knowledge.learned(task).is_some()
-}
-
-/// Respells an answer as its task does, unless the task cannot have it.
-fn conform(answer: &mut Term, task: &str, view: &View, limits: Limits) -> Result<()> {
+/// Respells an answer as its task does, unless it is not of the task's kind.
+pub(super) fn respell(answer: &mut Term, task: &str, view: &View, limits: Limits) -> Result<()> {
     limits
         .check(answer)
         .map_err(|excess| Error::Input(format!("the answer cannot be stored: {excess}")))?;
     view.precedents[task].schema.conform_answer(answer).map_err(|Misfit(kind)| {
         Error::Input(format!("the answers of task `{task}` are {kind}s, and this is not one"))
-    })?;
+    })
+}
+
+/// Makes an answer the one that feedback gives, unless the task cannot have it.
+fn conform(answer: &mut Term, task: &str, view: &View, limits: Limits) -> Result<()> {
+    respell(answer, task, view, limits)?;
     if answer.is_null() || *answer == "" {
         return Err(Error::Input("feedback needs an answer, and this one is empty".into()));
     }
+    let retired = || {
+        Error::Input(format!(
+            "the answer {answer} is retired; `mma answers --restore` brings it back"
+        ))
+    };
+    *answer = Some(view.precedents[task].schema.current(answer))
+        .filter(|now| !now.is_null())
+        .ok_or_else(retired)?
+        .clone();
     check_choice(&view.in_force.knowledge, task, answer)
 }
 

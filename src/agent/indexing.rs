@@ -47,9 +47,11 @@ pub fn extended(
 
 fn precedent(id: EpisodeId, entry: Entry) -> Option<Row> {
     match entry {
-        Entry::Feedback { episode, problem, answer, trial, .. } => {
-            Some((episode, Origin::Feedback, [problem, answer, trial]))
-        }
+        Entry::Feedback { episode, problem, answer, trial, audited, .. } => Some((
+            episode,
+            if audited { Origin::Audited } else { Origin::Feedback },
+            [problem, answer, trial],
+        )),
         Entry::Episode(episode) => {
             let trial = episode.trial(episode.truth.as_ref());
             Some((

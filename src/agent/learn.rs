@@ -1,6 +1,6 @@
 //! Learning: having a strategy construct a task's learned theory, and keeping that theory sound.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use serde::Serialize;
@@ -9,7 +9,9 @@ use super::keeper::{Needs, View};
 use super::solving::Job;
 use super::versions::{self, Draft};
 use super::{Agent, Error, Result};
+use crate::learn::{FEWEST, Fit, Pace};
 use crate::memory::Series;
+use crate::recall::Index;
 use crate::reflect::{Attempt, Knowledge, Progress, Revision, World};
 use crate::solve::SolveError;
 use crate::term::{Term, Text};
@@ -37,6 +39,55 @@ pub struct Learned {
     pub added: usize,
     /// See `added`.
     pub removed: usize,
+    /// The model that it fitted, if any, and the accuracy to expect.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fit: Option<Fit>,
+}
+
+/// How a task's precedents have changed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Cause {
+    Teaching,
+    /// It is a `surprise` if it differs from the answer that was given.
+    Feedback {
+        surprise: bool,
+    },
+    Removal,
+}
+
+/// A model is fitted again at its own pace, and anything else that was learned at each change.
+fn is_due(knowledge: &Knowledge, task: &str, index: &Index, cause: Cause) -> bool {
+    let (has_learned, learns) =
+        (knowledge.learned(task).is_some(), knowledge.learns(&knowledge.declared_strategy(task)));
+    match (knowledge.model(task), cause) {
+        (Some(model), _) if !model.suits(index) => true,
+        (Some(model), Cause::Teaching) => model.is_due(index, Pace::Teaching),
+        (Some(model), Cause::Feedback { .. }) => model.is_due(index, Pace::Living),
+        (_, Cause::Feedback { surprise }) if has_learned => surprise,
+        // A little feedback does not undo the choice to store cases without learning.
+        (_, Cause::Feedback { .. }) => learns && index.heard_count() >= FEWEST.max(index.len() / 3),
+        (_, Cause::Teaching) => has_learned || learns,
+        (_, Cause::Removal) => has_learned,
+    }
+}
+
+/// Whether a theory that was learned for a task in one view still holds in a later one.
+fn rests_on_the_same(then: &View, now: &View, task: &str, theory: Option<&Theory>) -> bool {
+    let of = |view: &View| {
+        let knowledge = &view.in_force.knowledge;
+        let strategies: Vec<_> =
+            view.in_force.written().filter(|(_, strategy)| *strategy).collect();
+        let learned = knowledge.learned(task).map(|(theory, _)| theory.source().to_owned());
+        let declared = (knowledge.declared_strategy(task), knowledge.similarity(task), strategies);
+        (
+            view.head.removals,
+            view.in_force.schema(task).layout,
+            learned,
+            declared,
+            theory.map(|theory| knowledge.grounds(theory)),
+        )
+    };
+    of(then) == of(now)
 }
 
 impl Agent {
@@ -49,55 +100,65 @@ impl Agent {
     #[tracing::instrument(skip_all, fields(task = task))]
     pub async fn learn(&self, task: &str) -> Result<Learned> {
         loop {
-            let view = self.existing(Needs::Solving(task.into())).await?;
-            let world = Arc::new(self.choosing(task, self.world(view.clone()))?);
-            let (before, own) = (
-                Revision::in_force(task, &world.knowledge),
-                world.knowledge.declared_strategy(task),
-            );
-            let strategy = self
-                .strategy
-                .as_ref()
-                .or(before.as_ref().map(|before| &before.strategy))
-                .unwrap_or(&own);
-            self.report("learning", 0, 0);
-            let revision = self.lesson(&world, task, strategy).await?.or_else(|| {
-                let lazy =
-                    self.strategy.is_some() || before.as_ref().is_some_and(|before| before.lazy);
-                (lazy && *strategy != own)
-                    .then(|| Revision { lazy, ..Revision::empty(task, strategy) })
-            });
-
-            let [old, new] = [&before, &revision]
-                .map(|side| side.as_ref().map(|side| side.clauses.clone()).unwrap_or_default());
-            let theory = revision
-                .as_ref()
-                .map(Revision::theory)
-                .transpose()
-                .map_err(|fault| SolveError::new(fault, None))?;
-            let learned = Learned {
-                task: task.into(),
-                strategy: revision
-                    .as_ref()
-                    .map_or(if self.strategy.is_some() { strategy } else { &own }, |made| {
-                        &made.strategy
-                    })
-                    .to_string(),
-                lazy: revision.as_ref().is_none_or(|revision| revision.lazy),
-                theory: theory.as_ref().map(|theory| theory.name().into()),
-                clauses: new.len(),
-                added: new.difference(&old).count(),
-                removed: old.difference(&new).count(),
-            };
-            let source = |theory: &Theory| theory.source().to_owned();
-            let unchanged = theory.as_ref().map(source)
-                == world.knowledge.learned(task).map(|(theory, _)| source(theory));
-            if unchanged
-                || self.put_in_force(&view, "learn", [(task.into(), theory)].into()).await?
-            {
-                return Ok(learned);
+            let then = self.existing(Needs::Solving(task.into())).await?;
+            let (learned, theory) = self.study(&then, task).await?;
+            // Other tasks may change meanwhile, and that is no reason to learn again.
+            let mut now = then.clone();
+            while rests_on_the_same(&then, &now, task, theory.as_ref()) {
+                let in_force =
+                    now.in_force.knowledge.learned(task).map(|(theory, _)| theory.source());
+                if theory.as_ref().map(Theory::source) == in_force
+                    || self
+                        .put_in_force(&now, "learn", [(task.into(), theory.clone())].into())
+                        .await?
+                {
+                    return Ok(learned);
+                }
+                now = self.view(Needs::Nothing).await?;
             }
         }
+    }
+
+    /// The learned theory that a task is to have, if any.
+    async fn study(&self, view: &View, task: &str) -> Result<(Learned, Option<Theory>)> {
+        let world = Arc::new(self.choosing(task, self.world(view.clone()))?);
+        let (knowledge, own) = (&world.knowledge, world.knowledge.declared_strategy(task));
+        let mut strategy =
+            self.strategy.clone().unwrap_or_else(|| knowledge.learning_strategy(task));
+        self.report("learning", 0, 0);
+        let lesson = self.lesson(&world, task, &strategy).await?;
+        let lazy = lesson.is_none();
+        if lazy && self.strategy.is_none() && !knowledge.lazy.contains_key(task) {
+            strategy = own.clone();
+        }
+        // With nothing in it, the theory only remembers a choice of strategy.
+        let revision =
+            lesson.unwrap_or_else(|| Revision { lazy, ..Revision::empty(task, &strategy) });
+        let revision = Some(revision).filter(|revision| !revision.is_empty() || strategy != own);
+        let theory = revision
+            .as_ref()
+            .map(Revision::theory)
+            .transpose()
+            .map_err(|fault| SolveError::new(fault, None))?;
+        let [old, new] = [knowledge.learned(task).map(|(theory, _)| &**theory), theory.as_ref()]
+            .map(|theory| {
+                theory
+                    .into_iter()
+                    .flat_map(Theory::clauses)
+                    .map(ToString::to_string)
+                    .collect::<BTreeSet<_>>()
+            });
+        let learned = Learned {
+            task: task.into(),
+            strategy: strategy.to_string(),
+            lazy,
+            theory: theory.as_ref().map(|theory| theory.name().into()),
+            clauses: new.len(),
+            added: new.difference(&old).count(),
+            removed: old.difference(&new).count(),
+            fit: revision.and_then(|revision| revision.model).map(|model| model.summary().clone()),
+        };
+        Ok((learned, theory))
     }
 
     /// What a strategy makes of a task's episodes, unless it does not learn.
@@ -111,26 +172,33 @@ impl Agent {
             return Ok(None);
         }
         let job = Job::new(Ok(Attempt::learn(strategy.clone(), &task.into(), world)), "learn");
-        let (_, Progress::Done(outcome)) = self.drive_one(world, job).await? else {
+        let (mut attempt, Progress::Done(outcome)) = self.drive_one(world, job).await? else {
             unreachable!("a lesson is driven until it is done")
         };
         let clauses = outcome.answer.unwrap_or_else(|| Term::from_iter([]));
-        let revision = Revision::read(task, strategy, &clauses, &world.knowledge);
         let named = |fault| SolveError {
             strategy: Some(strategy.to_string().into()),
             ..SolveError::new(fault, None)
         };
-        Ok(Some(revision.map_err(named)?))
+        let revision = Revision::read(task, strategy, &clauses, &world.knowledge).map_err(named)?;
+        let model = attempt
+            .take_model()
+            .filter(|(own, _)| own == task && clauses.items().contains(&Revision::MODEL.into()));
+        Ok(Some(Revision { model: model.map(|(_, model)| model), ..revision }))
     }
 
-    /// Learns again after a task's precedents have changed, if it learns at all. The change is stored
-    /// by now, so what goes wrong here is only a warning, and what had been learned is dropped.
-    pub(super) async fn relearn(&self, task: &str, warnings: &mut Vec<String>) -> Option<Learned> {
+    /// Learns again after a task's precedents have changed, if that is due. The change is stored by
+    /// now, so what goes wrong here is only a warning, and what had been learned is dropped.
+    pub(super) async fn relearn(
+        &self,
+        task: &str,
+        cause: Cause,
+        warnings: &mut Vec<String>,
+    ) -> Option<Learned> {
         let work = async {
-            let knowledge = self.view(Needs::Nothing).await?.in_force.knowledge.clone();
-            if knowledge.learned(task).is_none()
-                && !knowledge.learns(&knowledge.declared_strategy(task))
-            {
+            let view = self.view(Needs::Precedents(task.into())).await?;
+            let knowledge = &view.in_force.knowledge;
+            if !is_due(knowledge, task, &view.precedents[task], cause) {
                 return Ok(None);
             }
             let learned = Agent { strategy: None, ..self.clone() }.learn(task).await;
@@ -173,7 +241,7 @@ impl Agent {
                 let (had, bytes) =
                     known.map_or((0, 0), |known| (known.clauses().len(), known.source().len()));
                 let worthwhile =
-                    revision.clauses.len() > had + if bytes > LARGE_THEORY { had / 8 } else { 0 };
+                    theory.clauses().len() > had + if bytes > LARGE_THEORY { had / 8 } else { 0 };
                 let (series, [from, to]) =
                     (Series::precedents(task), [then, &now].map(|view| view.head.position));
                 if worthwhile
@@ -200,15 +268,7 @@ impl Agent {
         theories: BTreeMap<Text, Option<Theory>>,
     ) -> Result<bool> {
         let mut draft = Draft::new(view.head);
-        let tasks: Vec<&str> = theories.keys().map(Text::as_str).collect();
-        let mut revision = draft.revise(view, format!("{reason} {}", tasks.join(" ")));
-        for (task, theory) in theories {
-            match theory {
-                Some(theory) => drop(draft.add(theory, &mut revision)),
-                None => revision.retain(|theory| !matches!(&theory.role, Role::Learned { task: own, .. } if *own == task)),
-            }
-        }
-        draft.adopt(revision).await?;
+        draft.put_in_force(view, reason, theories).await?;
         Ok(self.commit(draft).await?.is_some())
     }
 
@@ -238,6 +298,8 @@ impl Agent {
                 && new.declared_strategy(task) != *strategy
             {
                 "its strategy has changed"
+            } else if theory.model.is_some() && old.similarity(task) != new.similarity(task) {
+                "its similarity has changed; `learn` fits it again"
             } else if old.grounds(theory) != new.grounds(theory)
                 || (has(old, strategy) && !has(&new, strategy))
             {

@@ -10,6 +10,7 @@
 
 mod answer;
 mod answered;
+mod answers;
 mod ask;
 mod bench;
 mod compute;
@@ -24,12 +25,14 @@ mod inference;
 mod intake;
 mod keeper;
 mod learn;
+mod life;
 mod limits;
 mod lint;
 mod names;
 mod problems;
 mod proof;
 mod query;
+mod remove;
 mod run;
 mod score;
 mod settle;
@@ -51,10 +54,11 @@ use tokio_util::sync::CancellationToken;
 
 pub use answer::{Answer, Source};
 pub use answered::AnswerColumns;
+pub use answers::KnownAnswer;
 pub use ask::{Answers, Recall, Recalled};
 pub use error::{Error, Result};
 pub use eval::{Evaluated, Evaluation, Measured, Split};
-pub use explanation::{Explanation, FieldMatch, Ground, Reason};
+pub use explanation::{Explanation, FieldMatch, Ground, Opinion, Reason};
 pub use extensions::{InferenceMethod, Inferred, Inquiry, Method, Retrieved};
 pub use feedback::Feedback;
 pub use learn::Learned;
@@ -112,6 +116,7 @@ impl Memory {
             name: name.into(),
             limits: Limits::default(),
             strategy: None,
+            max_error: None,
             tracer: None,
             watcher: None,
             cancellation: None,
@@ -154,6 +159,7 @@ pub struct Agent {
     name: Text,
     limits: Limits,
     strategy: Option<Term>,
+    max_error: Option<f64>,
     tracer: Option<Tracer>,
     cancellation: Option<CancellationToken>,
     /// What has been added in Rust: as the task loop knows it, and what actors run.

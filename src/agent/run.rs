@@ -1,14 +1,15 @@
 //! Living through cases in order: answer, hear the truth, and go on with one more precedent.
 
-use std::sync::Arc;
-
 use super::keeper::Needs;
+use super::learn::Cause;
+use super::life::Life;
 use super::teach::CHUNK;
 use super::versions::Draft;
 use super::{Agent, Answer, Problems, Result, Taught};
 use crate::memory::{Entry, Series, Snapshot};
-use crate::recall::{Index, Origin, Precedent};
+use crate::recall::{Origin, Precedent, Schema};
 use crate::term::{Term, Text};
+use crate::theory::Theory;
 
 /// What happened in [`Agent::run`].
 #[derive(Clone, Debug)]
@@ -22,7 +23,7 @@ pub struct Lived {
 
 impl Agent {
     /// Answers each case from all that came before it, and then hears its true answer, which is in
-    /// the field named `answer`. The episodes are recorded together, all or none.
+    /// the field named `answer`. It learns as it goes, and the episodes are recorded together, all or none.
     ///
     /// # Errors
     /// As for [`Agent::teach`] and [`Agent::ask`].
@@ -32,23 +33,41 @@ impl Agent {
         loop {
             let view = self.view(Needs::Solving(name.clone())).await?;
             let (intake, mut taught) = self.read_cases(&view, task, &cases, answer).await?;
+            // A long run always has a version of its own to rebase.
+            let files = intake.schema.files + u64::from(taught.taught >= CHUNK);
             let mut draft = Draft::new(view.head);
-            let knowledge = draft.set_schema(&view, task, &intake.schema).await?;
+            let knowledge =
+                draft.set_schema(&view, task, &Schema { files, ..intake.schema.clone() }).await?;
             let index = self
                 .read_as(&view, &Series::precedents(task), intake.schema.clone().into())
                 .await?;
-            let mut world = self.world(view);
+            let mut world = self.world(view.clone());
             world.knowledge = knowledge;
-            world.precedents.insert(name.clone(), index);
+            let world = self.choosing(task, world)?;
+            let mut strategy =
+                (!world.is_trying_another(task)).then(|| world.knowledge.learning_strategy(task));
+            let (mut life, seen) = (Life::new(world, &name, index), draft.seen.position);
 
-            let mut world = Arc::new(self.choosing(task, world)?);
-            let seen = draft.seen.position;
             let (mut rows, mut entries) = (Vec::with_capacity(taught.taught), Vec::new());
-            for (row, truth) in
-                intake.answers.iter().enumerate().filter(|(_, truth)| !truth.is_null())
+            for (row, truth) in intake
+                .answers
+                .iter()
+                .map(|truth| intake.schema.current(truth))
+                .enumerate()
+                .filter(|(_, truth)| !truth.is_null())
             {
                 self.report("living", rows.len(), taught.taught);
-                let job = self.solve(&world, task, &intake, vec![row]).await?.remove(0);
+                let lesson = self.lesson_due(&mut life, &mut strategy, &mut taught.warnings).await;
+                if lesson.is_some() || entries.len() == CHUNK {
+                    draft.batch.extend(draft.batch.encode(0, &std::mem::take(&mut entries)));
+                }
+                if lesson.is_some() {
+                    let knowledge =
+                        draft.put_in_force(&view, "run", [(name.clone(), lesson)].into()).await?;
+                    life.know(knowledge);
+                }
+                life.expect(intake.problem(row));
+                let job = self.solve(&life.world, task, &intake, vec![row]).await?.remove(0);
                 let (id, snapshot) = (
                     draft.batch.id(entries.len()),
                     Snapshot { version: draft.version, position: seen, own: rows.len() as u64 },
@@ -65,35 +84,32 @@ impl Agent {
                         problem: &episode.problem,
                         answer: truth,
                     };
-                    let index = Arc::make_mut(&mut world).precedents_mut().get_mut(task);
-                    let index = index.expect("it was put there above");
-                    index.push(&precedent);
-                    settle(index).await;
+                    life.hear(&precedent).await;
                 }
                 rows.push((answer, truth.clone()));
                 entries.push(entry);
-                if entries.len() == CHUNK || rows.len() == taught.taught {
-                    draft.batch.extend(draft.batch.encode(0, &std::mem::take(&mut entries)));
-                }
             }
+            draft.batch.extend(draft.batch.encode(0, &entries));
+            drop((life, view));
             if let Some(shift) = self.store_evidence(draft, task).await? {
                 rows.iter_mut().for_each(|(answer, _)| answer.shift(seen, shift));
-                taught.learned = self.relearn(task, &mut taught.warnings).await;
+                taught.learned = self.relearn(task, Cause::Teaching, &mut taught.warnings).await;
                 return Ok(Lived { rows, taught });
             }
         }
     }
-}
 
-/// Makes a private copy of an index searchable, off the executor if that is heavy work.
-pub(super) async fn settle(index: &mut Index) {
-    if index.is_due_to_seal() {
-        let mut taken = std::mem::take(index);
-        let seal = move || {
-            taken.settle();
-            taken
-        };
-        *index = super::compute::compute(seal).await;
+    /// The theory that a run learns before its next row, if any. After a fault it learns no more.
+    async fn lesson_due(
+        &self,
+        life: &mut Life,
+        strategy: &mut Option<Term>,
+        warnings: &mut Vec<String>,
+    ) -> Option<Theory> {
+        life.lesson(self, strategy.as_ref()?).await.unwrap_or_else(|error| {
+            warnings.push(format!("the run went on without learning: {error}"));
+            *strategy = None;
+            None
+        })
     }
-    index.settle();
 }

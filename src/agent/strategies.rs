@@ -34,13 +34,25 @@ pub struct Strategy {
 impl Agent {
     /// The same agent, meeting the impasses of the task that it is asked with this strategy, such
     /// as `analogy` or `nearest(3)`. A list, such as `[lid, analogy]`, runs several at once and prefers
-    /// the first that answers. Other tasks keep their own. Unless it is the task's own too, what the
-    /// task has learned is neither used nor added to.
+    /// the first that answers. Other tasks keep their own. Unless it is the task's own too, the
+    /// task's learned methods are neither tried nor added to.
     ///
     /// # Errors
     /// The text is not a strategy's name. Whether there is such a strategy is found at each call.
     pub fn with_strategy(self, strategy: &str) -> Result<Agent> {
         Ok(Agent { strategy: Some(self.read_strategy(strategy)?), ..self })
+    }
+
+    /// The same agent, withholding those answers of its strategy for which it cannot promise that at
+    /// most this share are wrong. Feedback and written methods still answer.
+    ///
+    /// # Errors
+    /// The rate is not between 0 and 1.
+    pub fn with_max_error(self, rate: f64) -> Result<Agent> {
+        if rate > 0.0 && rate < 1.0 {
+            return Ok(Agent { max_error: Some(rate), ..self });
+        }
+        Err(Error::Input(format!("an error rate is between 0 and 1, such as 0.05, and not {rate}")))
     }
 
     /// The same agent, telling `tracer` what the strategy did at each impasse: its calls, the sizes
@@ -93,8 +105,9 @@ impl Agent {
         }
     }
 
-    /// Puts the strategy that was chosen for this call, if any, in charge of a task.
+    /// Puts the strategy and the error rate that were chosen for this call, if any, in force for a task.
     pub(super) fn choosing(&self, task: &str, mut world: World) -> Result<World> {
+        world.max_error = self.max_error.map(|rate| (task.into(), rate));
         if let Some(strategy) = self.strategy.clone() {
             world
                 .knowledge

@@ -9,6 +9,7 @@ use serde::Serialize;
 use super::compute::compute;
 use super::intake::Intake;
 use super::keeper::{Needs, View};
+use super::learn::Cause;
 use super::versions::Draft;
 use super::{Agent, Error, Learned, Problems, Result, lint};
 use crate::memory::{Batch, Entry, Episode, OWN_METHOD, Series};
@@ -47,7 +48,7 @@ pub struct Taught {
     pub answer_kind: Kind,
     /// What did not exist before.
     pub created: Created,
-    /// What the task then learned, if it has a strategy that learns.
+    /// What the task then learned, if that was due.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub learned: Option<Learned>,
     /// Likely mistakes, each with its place.
@@ -55,14 +56,14 @@ pub struct Taught {
 }
 
 impl Agent {
-    /// [Stores](Agent::store) solved cases, and then [learns](Agent::learn) from them if the task has a
-    /// strategy that learns.
+    /// [Stores](Agent::store) solved cases, and then [learns](Agent::learn) from them. A model is only
+    /// fitted again once its precedents have grown by a sixteenth; the new ones count at once either way.
     ///
     /// # Errors
     /// As for [`Agent::store`]. A fault in learning is a warning, since the cases are stored by then.
     pub async fn teach(&self, task: &str, cases: Problems, answer: &str) -> Result<Taught> {
         let mut taught = self.store(task, cases, answer).await?;
-        taught.learned = self.relearn(task, &mut taught.warnings).await;
+        taught.learned = self.relearn(task, Cause::Teaching, &mut taught.warnings).await;
         Ok(taught)
     }
 
@@ -216,8 +217,16 @@ fn new_rows(intake: &Intake, index: &Index) -> Vec<usize> {
         return rows.collect();
     }
     let keyed = || {
-        rows.map(|row| (row, (identity(&intake.problem(row)), identity(&intake.answers[row]))))
-            .collect::<Vec<_>>()
+        rows.map(|row| {
+            (
+                row,
+                (
+                    identity(&intake.problem(row)),
+                    identity(intake.schema.current(&intake.answers[row])),
+                ),
+            )
+        })
+        .collect::<Vec<_>>()
     };
     let (mut known, keyed) = rayon::join(|| index.cases(), keyed);
     let is_new = |(row, key)| {

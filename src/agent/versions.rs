@@ -13,7 +13,7 @@ use crate::recall::Schema;
 use crate::reflect::{Knowledge, Schemas, shipped_strategies};
 use crate::solve::Instrument;
 use crate::term::{MAX_NESTING, Text};
-use crate::theory::{Theory, Version};
+use crate::theory::{Role, Theory, Version};
 
 /// A version, read and compiled.
 pub struct InForce {
@@ -61,8 +61,17 @@ impl InForce {
         if let Some(earlier) = earlier.filter(|earlier| version.has_theories_of(&earlier.version)) {
             return Ok(InForce { version, knowledge: earlier.knowledge.clone(), schemas });
         }
+        let known = earlier.into_iter().flat_map(|InForce { version, knowledge, .. }| {
+            let positions = version.theories.iter().chain(&version.strategies);
+            positions.zip(knowledge.theories.iter().chain(&knowledge.shipped))
+        });
+        let known: BTreeMap<&u64, &Arc<Theory>> = known.collect();
         let (mut stored, mut read) = (Vec::new(), BTreeMap::new());
         for &position in version.theories.iter().chain(&version.strategies) {
+            if let Some(theory) = known.get(&position) {
+                stored.push(Ok(Arc::clone(theory)));
+                continue;
+            }
             if !read.contains_key(&position)
                 && let Some(block) = store.block(agent, position).await?
             {
@@ -73,11 +82,14 @@ impl InForce {
             let Some(Entry::Theory(theory)) = read.remove(&position) else {
                 return Err(missing(position).into());
             };
-            stored.push(theory);
+            stored.push(Err(theory));
         }
         let written = version.theories.len();
         let knowledge = compute(move || {
-            let mut theories = stored.into_iter().map(restored).collect::<Result<Vec<_>>>()?;
+            let mut theories = stored
+                .into_iter()
+                .map(|theory| theory.or_else(restored))
+                .collect::<Result<Vec<_>>>()?;
             let strategies = theories.split_off(written);
             Result::Ok(Knowledge::compile(theories, strategies, instrument)?)
         });
@@ -86,6 +98,13 @@ impl InForce {
 
     pub fn schema(&self, task: &str) -> Arc<Schema> {
         self.schemas.get(task).cloned().unwrap_or_default()
+    }
+
+    /// The theories that were not learned, by their positions, and whether each is a strategy.
+    pub fn written(&self) -> impl Iterator<Item = (u64, bool)> {
+        let each = self.version.theories.iter().zip(&self.knowledge.theories);
+        let written = each.filter(|(_, theory)| !matches!(theory.role, Role::Learned { .. }));
+        written.map(|(position, theory)| (*position, theory.is_strategy()))
     }
 
     pub fn has_task(&self, task: &str) -> bool {
@@ -100,6 +119,7 @@ impl InForce {
 fn restored(stored: StoredTheory) -> Result<Arc<Theory>> {
     let mut theory = Theory::read(&stored.file, &stored.source, MAX_NESTING)?;
     theory.number(stored.clauses);
+    theory.model = stored.model;
     Ok(theory.into())
 }
 
@@ -109,13 +129,18 @@ pub struct Draft {
     pub seen: Head,
     /// The position of the version that the entries from here on are made under.
     pub version: u64,
-    /// The version that it has, if any, with the one that it was made from.
-    adopted: Option<(Arc<InForce>, Version)>,
+    /// The latest version that it has, if any.
+    adopted: Option<Revision>,
+    /// The position of the version that it puts in force, if any.
+    head: Option<u64>,
+    /// Its first version and where that is, if it only sets a task's schema.
+    first: Option<(u64, Revision)>,
     /// The theories of the version in the making. They are encoded together, to be read together.
     shelved: Vec<Entry>,
 }
 
 /// A version in the making, on top of the one in force.
+#[derive(Clone)]
 pub struct Revision {
     pub version: Version,
     pub theories: Vec<Arc<Theory>>,
@@ -148,12 +173,18 @@ impl Draft {
             seen,
             version: seen.version,
             adopted: None,
+            head: None,
+            first: None,
             shelved: Vec::new(),
         }
     }
 
     /// Starts a new version, which takes up the strategies as this release ships them.
     pub fn revise(&mut self, view: &View, reason: String) -> Revision {
+        if let Some(mut latest) = self.adopted.clone() {
+            (latest.version.parent, latest.version.reason) = (self.version, reason);
+            return latest;
+        }
         let (base, knowledge) = (view.in_force.clone(), &view.in_force.knowledge);
         let mut version = Version { parent: self.seen.version, reason, ..base.version.clone() };
         let (mut strategies, mut shelf) = (knowledge.shipped.clone(), version.strategies.clone());
@@ -162,6 +193,25 @@ impl Draft {
         }
         version.strategies = shelf;
         Revision { version, theories: knowledge.theories.clone(), strategies, base }
+    }
+
+    /// Gives tasks these learned theories, or none, for the rest of the commit.
+    pub async fn put_in_force(
+        &mut self,
+        view: &View,
+        reason: &str,
+        theories: BTreeMap<Text, Option<Theory>>,
+    ) -> Result<Arc<Knowledge>> {
+        let tasks: Vec<&str> = theories.keys().map(Text::as_str).collect();
+        let mut revision = self.revise(view, format!("{reason} {}", tasks.join(" ")));
+        for (task, theory) in theories {
+            let is_its = |theory: &Theory| matches!(&theory.role, Role::Learned { task: own, .. } if *own == task);
+            match theory {
+                Some(theory) => drop(self.add(theory, &mut revision)),
+                None => revision.retain(|theory| !is_its(theory)),
+            }
+        }
+        self.adopt(revision).await
     }
 
     /// Adds a written theory to a revision. Returns the one of the same name that it replaces.
@@ -193,6 +243,7 @@ impl Draft {
                 file: theory.file().into(),
                 source: theory.source().into(),
                 clauses,
+                model: theory.model.clone(),
             }));
             let range = place.map_or(shelf.len()..shelf.len(), |place| place..place + 1);
             shelf.splice(range.clone(), [position]);
@@ -214,36 +265,46 @@ impl Draft {
         }
         let mut revision = self.revise(view, format!("cases for {task}"));
         revision.version.schemas.insert(task.into(), schema.to_term());
-        self.adopt(revision).await
+        let knowledge = self.adopt(revision.clone()).await;
+        self.first = Some((self.version, revision));
+        knowledge
     }
 
-    /// Moves a version that only sets one task's schema on top of the one now in force, unless
-    /// something that the draft's entries rest on has changed. That spares long work from starting
-    /// again whenever another task is taught.
+    /// Moves the cases of one task on top of the version now in force, unless something that they rest
+    /// on has changed. That spares long work from starting again whenever another task is taught.
+    ///
+    /// Only their schema is then put in force. What a run learned on the way stays with its episodes.
     pub fn rebase(&mut self, task: &str, now: &View) {
-        let Some((base, own)) =
-            self.adopted.clone().filter(|_| now.head.version != self.seen.version)
+        let Some(last) = self.adopted.as_ref().filter(|_| now.head.version != self.seen.version)
         else {
             return;
         };
-        let (then, latest) = (&base.version, &now.in_force.version);
-        let mut tasks = base.knowledge.declared.keys().map(Text::as_str).chain([task]);
-        if [&own, latest].iter().all(|version| version.has_theories_of(then))
-            && tasks.all(|task| latest.schemas.get(task) == then.schemas.get(task))
+        let (then, latest) = (&last.base, &now.in_force);
+        let mut tasks = then.knowledge.declared.keys().map(Text::as_str).chain([task]);
+        let first =
+            self.first.as_ref().filter(|(_, first)| first.version.has_theories_of(&then.version));
+        if let Some((position, Revision { version: own, .. })) = first
+            && then.written().eq(latest.written())
+            && tasks.all(|task| latest.version.schemas.get(task) == then.version.schemas.get(task))
         {
-            let mut version =
-                Version { parent: now.head.version, reason: own.reason, ..latest.clone() };
-            version.schemas.extend(own.schemas.into_iter().filter(|(name, _)| name == task));
-            self.batch.replace(self.version, Entry::Version(version));
-            self.seen.version = now.head.version;
+            let mut version = Version {
+                parent: now.head.version,
+                reason: own.reason.clone(),
+                last_clause: latest.version.last_clause.max(last.version.last_clause),
+                ..latest.version.clone()
+            };
+            version.schemas.insert(task.into(), own.schemas[task].clone());
+            self.batch.replace(*position, Entry::Version(version));
+            (self.seen.version, self.head) = (now.head.version, Some(*position));
         }
     }
 
     /// Checks that a revision compiles, and puts it in force for the rest of the commit.
     pub async fn adopt(&mut self, revision: Revision) -> Result<Arc<Knowledge>> {
         self.batch.extend(self.batch.encode(0, &std::mem::take(&mut self.shelved)));
-        self.adopted = Some((revision.base.clone(), revision.version.clone()));
+        self.adopted = Some(revision.clone());
         self.version = self.batch.push(Entry::Version(revision.version.clone()));
+        self.head = Some(self.version);
         revision.compile().await
     }
 }
@@ -255,8 +316,7 @@ impl Agent {
         if draft.batch.len() == 0 {
             return Ok(Some(0));
         }
-        let version = draft.adopted.map(|_| draft.version);
-        let change = Change::Append { blocks: draft.batch.into_blocks(), version };
+        let change = Change::Append { blocks: draft.batch.into_blocks(), version: draft.head };
         Ok(
             match self
                 .memory

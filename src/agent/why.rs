@@ -3,12 +3,15 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::compute::compute;
 use super::feedback::Recorded;
 use super::keeper::Needs;
 use super::proof::{self, WIDEST, omitted};
 use super::solving::Job;
 use super::versions::InForce;
-use super::{Agent, Answer, Error, Explanation, FieldMatch, Ground, Reason, Result, Source};
+use super::{
+    Agent, Answer, Error, Explanation, FieldMatch, Ground, Opinion, Reason, Result, Source,
+};
 use crate::memory::{
     Asked, Basis, Cited, EpisodeId, ImpasseKind, Move, Outcome, Resolution, Series,
 };
@@ -46,6 +49,8 @@ impl Agent {
                 confidence: None,
                 source: Source::Precedent,
                 precedents: Vec::new(),
+                learned_rule: false,
+                withheld: None,
             },
             task: episode.task.clone(),
             problem: episode.problem.clone(),
@@ -67,7 +72,8 @@ impl Agent {
         let context = Context { agent: self, world: world.into(), problem: &problem, asked };
 
         explanation.answer = Answer::new(id, &asked.outcome);
-        explanation.reasons = context.explain(&episode.problem, &asked.outcome).await?;
+        explanation.reasons =
+            context.explain(&episode.task, &episode.problem, &asked.outcome).await?;
         let subtasks = if id == whole { &asked.subtasks[..] } else { &[] };
         for (index, subtask) in subtasks.iter().enumerate().take(WIDEST) {
             explanation.reasons.push(Reason {
@@ -78,7 +84,7 @@ impl Agent {
                     answer: subtask.outcome.answer.clone(),
                     abandoned: subtask.abandoned,
                 },
-                because: context.explain(&subtask.problem, &subtask.outcome).await?,
+                because: context.explain(&subtask.task, &subtask.problem, &subtask.outcome).await?,
             });
         }
         explanation.reasons.extend(omitted(subtasks.len().saturating_sub(WIDEST), "subtasks"));
@@ -87,7 +93,7 @@ impl Agent {
 }
 
 impl Context<'_> {
-    async fn explain(&self, problem: &Term, outcome: &Outcome) -> Result<Vec<Reason>> {
+    async fn explain(&self, task: &str, problem: &Term, outcome: &Outcome) -> Result<Vec<Reason>> {
         let mut failed = &outcome.failed[..];
         let is_spent = |resolution: &Resolution| resolution.kind == ImpasseKind::BudgetSpent;
         let runaway =
@@ -113,7 +119,7 @@ impl Context<'_> {
             }
             Basis::Unfinished => reasons.push(Ground::Unfinished.into()),
             Basis::Impasse(resolution) => {
-                reasons.push(self.impasse(problem, resolution).await?);
+                reasons.push(self.impasse(task, problem, resolution).await?);
                 let fallback = outcome.answer.clone().filter(|_| resolution.answer.is_none());
                 reasons.extend(fallback.map(|answer| Ground::Fallback { answer }.into()));
             }
@@ -150,7 +156,7 @@ impl Context<'_> {
         }
     }
 
-    async fn impasse(&self, problem: &Term, resolution: &Resolution) -> Result<Reason> {
+    async fn impasse(&self, task: &str, problem: &Term, resolution: &Resolution) -> Result<Reason> {
         let Resolution { kind, strategy, answer, precedents, moves } = resolution;
         let (mut because, mut failure) = (Vec::new(), None);
         let (shown, skipped) = (
@@ -177,9 +183,30 @@ impl Context<'_> {
                     because.push(inference(other, false, stopped.as_deref()))
                 }
                 Move::Won(other) => because.push(inference(other, true, None)),
-                Move::Failed(method) | Move::Reused(method) => because.extend(
-                    self.retrace(problem, &[*method], matches!(made, Move::Reused(_))).await,
-                ),
+                Move::Failed(method) | Move::Reused(method) => {
+                    let mut reasons =
+                        self.retrace(problem, &[*method], matches!(made, Move::Reused(_))).await;
+                    reasons
+                        .iter_mut()
+                        .for_each(|reason| reason.because.extend(self.support(task, *method)));
+                    because.extend(reasons)
+                }
+                Move::Modelled => because.extend(self.model(task, problem, resolution).await?),
+                Move::Corrected => because.push(Ground::Corrected.into()),
+                Move::Withheld(answer) if let Some((max_error, doubt)) = resolution.doubt() => {
+                    let confidence = resolution.confidence();
+                    because.insert(
+                        0,
+                        Ground::Withheld {
+                            answer: answer.clone(),
+                            confidence,
+                            max_error,
+                            doubt: doubt.into(),
+                        }
+                        .into(),
+                    )
+                }
+                Move::Withheld(_) | Move::Confidence(_) | Move::Bounded(..) => {}
                 Move::Matched(count, criteria) => {
                     let criteria = criteria.items().iter().map(Term::to_string).collect();
                     because.push(Ground::Matched { count: *count, criteria }.into());
@@ -202,6 +229,50 @@ impl Context<'_> {
         Ok(Reason { ground, because })
     }
 
+    /// The record of a method, if it is one of a model's rules.
+    fn support(&self, task: &str, method: ClauseId) -> Option<Reason> {
+        let knowledge = &self.world.knowledge;
+        let mut rules =
+            knowledge.model(task)?.rules.iter().zip(knowledge.learned(task)?.0.clauses());
+        let (rule, _) = rules.find(|(_, clause)| clause.id == method)?;
+        Some(Ground::Support { covered: rule.support, right: rule.right }.into())
+    }
+
+    /// What each part of the task's model made of the problem.
+    async fn model(
+        &self,
+        task: &str,
+        problem: &Term,
+        resolution: &Resolution,
+    ) -> Result<Option<Reason>> {
+        let withheld = resolution
+            .moves
+            .iter()
+            .find_map(|made| if let Move::Withheld(answer) = made { Some(answer) } else { None });
+        let (Some(model), Some(answer)) = (
+            self.world.knowledge.model(task).cloned(),
+            resolution.answer.as_ref().or(withheld).cloned(),
+        ) else {
+            return Ok(None);
+        };
+        let (index, measure, problem) =
+            (self.precedents(task).await?, self.world.knowledge.measure(task), problem.clone());
+        let ground = compute(move || Ground::Model {
+            opinions: model
+                .opinions_on(&index, &problem, &measure)
+                .into_iter()
+                .map(|(model, share, answer)| Opinion { model: model.into(), share, answer })
+                .collect(),
+            words: model.telling_words(&index, &problem, &answer),
+        });
+        Ok(Some(ground.await.into()))
+    }
+
+    async fn precedents(&self, task: &str) -> Result<Index> {
+        self.agent.provide(&self.world, &Series::precedents(task)).await?;
+        Ok(self.world.look(task, false, Index::clone).expect("it has just been provided"))
+    }
+
     async fn precedent(
         &self,
         problem: &Term,
@@ -216,11 +287,7 @@ impl Context<'_> {
             }
             Err(other) => return Err(other),
         };
-        self.agent.provide(&self.world, &Series::precedents(&precedent.task)).await?;
-        let index = self
-            .world
-            .look(&precedent.task, false, Index::clone)
-            .expect("it has just been provided");
+        let index = self.precedents(&precedent.task).await?;
         let fields = compare(
             &index,
             &self.world.knowledge.measure(&precedent.task),

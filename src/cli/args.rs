@@ -36,6 +36,9 @@ pub struct Global {
     /// Log tasks, impasses and commits with their times
     #[arg(long, short, global = true)]
     pub verbose: bool,
+    /// Withhold answers unless it can be promised that at most this share of them are wrong
+    #[arg(long, global = true, value_name = "RATE", value_parser = rate)]
+    pub max_error: Option<f64>,
     /// Solver steps for one problem or query
     #[arg(long, global = true, default_value_t = Limits::default().steps, value_name = "N")]
     max_steps: u64,
@@ -120,6 +123,8 @@ pub enum Command {
         /// Only this task
         task: Option<String>,
     },
+    /// List a task's answers, or rename, merge, retire or restore one
+    Answers(Answers),
     /// Show the rules used, the methods that failed, and the precedents
     Why {
         /// The episode's id, or `last`
@@ -189,6 +194,21 @@ pub struct Cases {
     pub answer: String,
     #[command(flatten)]
     pub reading: Reading,
+}
+
+#[derive(clap::Args)]
+pub struct Answers {
+    /// The task
+    pub task: String,
+    /// Give an answer another name, or merge it into another answer
+    #[arg(long, visible_alias = "merge", num_args = 2, value_names = ["OLD", "NEW"], action = clap::ArgAction::Set, group = "change")]
+    pub rename: Vec<String>,
+    /// Stop giving an answer
+    #[arg(long, value_name = "ANSWER", group = "change")]
+    pub retire: Option<String>,
+    /// Undo the renaming or retiring of an answer
+    #[arg(long, value_name = "ANSWER", group = "change")]
+    pub restore: Option<String>,
 }
 
 #[derive(clap::Args)]
@@ -308,6 +328,13 @@ fn path(text: &str) -> Result<PathBuf, &'static str> {
 
 fn table(text: &str) -> Result<PathBuf, &'static str> {
     Format::of(text).map(|_| text.into()).ok_or("its name must end in .csv, .tsv or .xlsx")
+}
+
+fn rate(text: &str) -> Result<f64, &'static str> {
+    let (number, whole) = text.strip_suffix('%').map_or((text, 1.0), |number| (number, 100.0));
+    let rate = number.parse::<f64>().ok().map(|number| number / whole);
+    rate.filter(|rate| *rate > 0.0 && *rate < 1.0)
+        .ok_or("it is between 0 and 1, such as 0.05 or 5%")
 }
 
 fn kind(text: &str) -> Result<(String, Kind), String> {

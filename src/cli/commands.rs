@@ -9,7 +9,7 @@ use massive_memory::{
 use serde::Serialize;
 use serde_json::json;
 
-use crate::args::{Cases, Command, Dialect, Eval, Global, Hearing, Question, Reading};
+use crate::args::{Answers, Cases, Command, Dialect, Eval, Global, Hearing, Question, Reading};
 use crate::destination::Destination;
 use crate::output::{Failure, Output, Result};
 use crate::report::{self, Tally};
@@ -77,6 +77,7 @@ impl Session {
                     gaps.next().unwrap_or_default().to_owned() + &status::worded(task)
                 })
             }
+            Command::Answers(answers) => self.answers(answers).await,
             Command::Why { episode } => {
                 let episode = self.episode(&episode).await?;
                 output.one(
@@ -198,6 +199,21 @@ impl Session {
             agent = agent.with_trace(move |lines| output.notes("trace", [lines]));
         }
         Ok(if let Some(name) = strategy { agent.with_strategy(&name)? } else { agent })
+    }
+
+    async fn answers(&self, Answers { task, rename, retire, restore }: Answers) -> Result {
+        let change = async {
+            match (&rename[..], retire, restore) {
+                ([old, new], ..) => {
+                    self.agent.rename_answer(&task, self.value(old), self.value(new)).await
+                }
+                (_, Some(old), _) => self.agent.retire_answer(&task, self.value(&old)).await,
+                (.., Some(old)) => self.agent.restore_answer(&task, self.value(&old)).await,
+                _ => Ok(Vec::new()),
+            }
+        };
+        self.output.notes("warning", self.output.during("learning", change).await?);
+        self.output.each(self.agent.answers(&task).await?, report::known_answer)
     }
 
     async fn strategies(&self, name: Option<String>) -> Result {

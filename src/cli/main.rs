@@ -6,6 +6,7 @@ mod args;
 mod chart;
 mod commands;
 mod destination;
+mod fit;
 mod output;
 mod repl;
 mod report;
@@ -48,6 +49,10 @@ fn main() -> ExitCode {
             .agent(&global.agent)
             .with_limits(global.limits())
             .with_progress(output.watcher());
+        let agent = match global.max_error {
+            Some(rate) => agent.with_max_error(rate)?,
+            None => agent,
+        };
         let session = Session { agent, output, global };
         let done = if let Command::Repl = command {
             repl::run(&session).await

@@ -4,7 +4,8 @@ use std::collections::HashSet;
 
 use indicatif::HumanCount;
 use massive_memory::{
-    Answer, Evaluated, Kind, Learned, Lived, Loaded, Measured, Neighbour, Taught, Term, Text,
+    Answer, Evaluated, Kind, KnownAnswer, Learned, Lived, Loaded, Measured, Neighbour, Taught,
+    Term, Text,
 };
 use serde::Serialize;
 
@@ -21,16 +22,28 @@ pub fn plain(value: &Term) -> String {
     value.as_str().map_or_else(|| value.to_string(), |text| text.replace('\n', "\\n"))
 }
 
-fn counted(count: usize, noun: &str) -> String {
+pub fn counted(count: usize, noun: &str) -> String {
     format!("{} {noun}{}", HumanCount(count as u64), if count == 1 { "" } else { "s" })
 }
 
 pub fn answer(answer: &Answer) -> String {
     match &answer.answer {
         Some(value) => {
-            format!("{}  (by {}, episode {})", plain(value), answer.source, answer.episode)
+            format!("{}  (by {}, episode {})", plain(value), answer.basis(), answer.episode)
         }
-        None => format!("no answer  (episode {})", answer.episode),
+        None => match &answer.withheld {
+            Some(doubt) => format!("no answer: {doubt}  (episode {})", answer.episode),
+            None => format!("no answer  (episode {})", answer.episode),
+        },
+    }
+}
+
+pub fn known_answer(known: &KnownAnswer) -> String {
+    let (count, answer) = (HumanCount(known.precedents as u64).to_string(), plain(&known.answer));
+    match &known.now {
+        Some(now) => format!("{:9}  {answer} is now {}", "", plain(now)),
+        None if known.retired => format!("{:9}  {answer} is retired", ""),
+        None => format!("{count:>9}  {answer}"),
     }
 }
 
@@ -75,11 +88,11 @@ pub fn taught(task: &str, taught: &Taught) -> String {
         String::new()
     };
     format!(
-        "Taught {task} {}.{skipped}{}{}\n\n{}",
+        "Taught {task} {}.{skipped}{}\n\n{}{}",
         counted(taught.taught, "case"),
         blank(taught),
-        relearned(taught),
-        kinds(taught)
+        kinds(taught),
+        relearned(taught)
     )
 }
 
@@ -91,6 +104,7 @@ pub fn learned(learned: &Learned) -> String {
         String::new()
     };
     match &learned.theory {
+        Some(theory) if let Some(fit) = &learned.fit => crate::fit::describe(fit, theory),
         _ if learned.lazy => format!(
             "Strategy {strategy} learns nothing ahead of time, and meets each impasse of {task} as it comes.{dropped}"
         ),
@@ -104,8 +118,11 @@ pub fn learned(learned: &Learned) -> String {
 }
 
 fn relearned(taught: &Taught) -> String {
-    let changed = taught.learned.as_ref().filter(|made| !made.lazy || made.removed > 0);
-    changed.map(|made| format!("\n{}", learned(made))).unwrap_or_default()
+    let changed = taught
+        .learned
+        .as_ref()
+        .filter(|made| (!made.lazy && made.theory.is_some()) || made.removed > 0);
+    changed.map(|made| format!("\n\n{}", learned(made))).unwrap_or_default()
 }
 
 fn blank(taught: &Taught) -> String {
@@ -139,9 +156,9 @@ fn kinds(taught: &Taught) -> String {
         }
     }
     text + if taught.answer_kind == Kind::Number {
-        "\nAnswers are numbers, and are averaged."
+        "\nAnswers are numbers."
     } else {
-        "\nAnswers are categories, and are voted on."
+        "\nAnswers are categories."
     }
 }
 

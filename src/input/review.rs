@@ -113,7 +113,11 @@ impl Review {
             }
             let Standing { given, heard, audited, .. } = standing;
             let place = || format!("{}, line {line}", self.name);
+            // An old copy of the table still has the agent's answer where that has been corrected.
+            let is_old = given.as_ref() == Some(&answer)
+                && heard.as_ref().is_some_and(|heard| *heard != answer);
             let (count, list) = match heard.as_ref().or(given.as_ref()) {
+                _ if is_old && !confirm_unchanged => (&mut reviewed.unchanged, None),
                 current if current != Some(&answer) => (&mut reviewed.changed, Some(&mut changed)),
                 _ if confirm_unchanged && !audited => {
                     (&mut reviewed.confirmed, Some(&mut confirmed))
@@ -122,12 +126,11 @@ impl Review {
                 _ => (&mut reviewed.unchanged, None),
             };
             *count += 1;
-            if let Some(heard) =
-                heard.filter(|heard| *heard != answer && given.as_ref() == Some(&answer))
-            {
+            if let Some(heard) = heard.filter(|_| is_old) {
                 reviewed.warnings.push(format!(
-                    "{}: this is the agent's own answer, and takes back the earlier feedback `{}`",
+                    "{}: this is the agent's own answer, {} the earlier feedback `{}`",
                     place(),
+                    if confirm_unchanged { "and takes back" } else { "so the memory keeps" },
                     spelled(&heard)
                 ));
             }

@@ -1,10 +1,16 @@
 //! Pure primitives of learning, over rows of an index. They know nothing of actors or storage.
 
 mod determination;
+mod fit;
 mod ranks;
 mod splits;
 
 pub(crate) use determination::determination;
+pub use fit::Fit;
+pub(crate) use fit::{
+    Condition, Course, Doubt, Estimate, FEWEST, LEAST_WEIGHT, Model, Pace, Relation, Rule, STEPS,
+    fewest_for,
+};
 pub(crate) use ranks::Ranks;
 pub(crate) use splits::Splits;
 

@@ -41,19 +41,17 @@ impl Block {
         ))
     }
 
-    /// The same block with a tombstone in place of each entry that is `unwanted`, if any is.
-    pub fn without(
+    /// The same block with each entry replaced for which `change` gives another, if it does for any.
+    pub fn rewritten(
         &self,
-        unwanted: impl Fn(EpisodeId, &Entry) -> bool,
+        change: impl Fn(EpisodeId, &Entry) -> Option<Entry>,
     ) -> Result<Option<Block>, StoreError> {
         let (entries, time) = self.decode()?;
-        let Some(&(id, _)) = entries.iter().find(|(id, entry)| unwanted(*id, entry)) else {
+        let Some(&(id, _)) = entries.iter().find(|(id, entry)| change(*id, entry).is_some()) else {
             return Ok(None);
         };
-        let kept: Vec<Entry> = entries
-            .into_iter()
-            .map(|(id, entry)| if unwanted(id, &entry) { Entry::Removed } else { entry })
-            .collect();
+        let kept: Vec<Entry> =
+            entries.into_iter().map(|(id, entry)| change(id, &entry).unwrap_or(entry)).collect();
         let header = Header { tag: id.tag(), time, seen: self.first - 1, assumed: self.first };
         Ok(Some(encode(header, &kept)))
     }

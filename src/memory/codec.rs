@@ -54,6 +54,7 @@ enum StoredEntry<'a> {
         file: &'a str,
         source: &'a str,
         clauses: Vec<u32>,
+        model: Option<&'a serde_bytes::Bytes>,
     },
     /// Takes a term for each of `schemas`.
     Version {
@@ -117,7 +118,7 @@ enum StoredBasis<'a> {
     Unfinished,
 }
 
-/// The first three each take a term.
+/// The first three and the last each take a term.
 #[derive(Serialize, Deserialize)]
 enum StoredMove<'a> {
     Lost(Option<&'a str>),
@@ -126,6 +127,11 @@ enum StoredMove<'a> {
     Failed(u32),
     Reused(u32),
     Constructed(&'a str),
+    Modelled,
+    Corrected,
+    Confidence(f32),
+    Bounded(f64, Option<&'a str>),
+    Withheld,
 }
 
 /// About how many bytes an entry takes.
@@ -145,7 +151,9 @@ pub fn estimate(entry: &Entry) -> usize {
                 + episode.truth.as_ref().map_or(0, bytes)
         }
         Entry::Feedback { problem, answer, .. } => 32 + bytes(problem) + bytes(answer),
-        Entry::Theory(theory) => theory.source.len(),
+        Entry::Theory(theory) => {
+            theory.source.len() + theory.model.as_ref().map_or(0, |model| model.len())
+        }
         Entry::Version(_) | Entry::Removed => 32,
     }
 }
@@ -158,8 +166,14 @@ pub fn encode_entries(header: Header, entries: &[Entry]) -> Vec<u8> {
 
 fn store<'a>(entry: &'a Entry, terms: &mut Terms<'a>) -> StoredEntry<'a> {
     match entry {
-        Entry::Theory(StoredTheory { file, source, clauses }) => {
-            StoredEntry::Theory { file, source, clauses: clauses.iter().map(|id| id.0).collect() }
+        Entry::Theory(StoredTheory { file, source, clauses, model }) => {
+            let model = model.as_deref().map(serde_bytes::Bytes::new);
+            StoredEntry::Theory {
+                file,
+                source,
+                clauses: clauses.iter().map(|id| id.0).collect(),
+                model,
+            }
         }
         Entry::Version(version) => {
             version.schemas.values().for_each(|schema| terms.push(schema));
@@ -243,6 +257,11 @@ fn store_move<'a>(made: &'a Move, terms: &mut Terms<'a>) -> StoredMove<'a> {
         Move::Failed(clause) => (StoredMove::Failed(clause.0), None),
         Move::Reused(clause) => (StoredMove::Reused(clause.0), None),
         Move::Constructed(clauses) => (StoredMove::Constructed(clauses), None),
+        Move::Modelled => (StoredMove::Modelled, None),
+        Move::Corrected => (StoredMove::Corrected, None),
+        Move::Confidence(confidence) => (StoredMove::Confidence(*confidence), None),
+        Move::Bounded(rate, doubt) => (StoredMove::Bounded(*rate, doubt.as_deref()), None),
+        Move::Withheld(answer) => (StoredMove::Withheld, Some(answer)),
     };
     terms.optional(term);
     stored
@@ -276,10 +295,11 @@ impl Loader<'_> {
 
     fn entry(&mut self, entry: StoredEntry) -> Option<Entry> {
         Some(match entry {
-            StoredEntry::Theory { file, source, clauses } => Entry::Theory(StoredTheory {
+            StoredEntry::Theory { file, source, clauses, model } => Entry::Theory(StoredTheory {
                 file: file.into(),
                 source: source.into(),
                 clauses: clauses.into_iter().map(ClauseId).collect(),
+                model: model.map(|bytes| bytes[..].into()),
             }),
             StoredEntry::Version { parent, reason, theories, strategies, schemas, last_clause } => {
                 let [theories, strategies] = [theories, strategies]
@@ -367,6 +387,11 @@ impl Loader<'_> {
             StoredMove::Failed(clause) => Move::Failed(ClauseId(clause)),
             StoredMove::Reused(clause) => Move::Reused(ClauseId(clause)),
             StoredMove::Constructed(clauses) => Move::Constructed(clauses.into()),
+            StoredMove::Modelled => Move::Modelled,
+            StoredMove::Corrected => Move::Corrected,
+            StoredMove::Confidence(confidence) => Move::Confidence(confidence),
+            StoredMove::Bounded(rate, doubt) => Move::Bounded(rate, doubt.map(Box::from)),
+            StoredMove::Withheld => Move::Withheld(self.terms.next()?),
         })
     }
 }

@@ -129,6 +129,7 @@ pub struct StoredTheory {
     pub file: Text,
     pub source: String,
     pub clauses: Vec<ClauseId>,
+    pub model: Option<std::sync::Arc<[u8]>>,
 }
 
 /// A taught case has only a truth, an ask has none, and a row of `run` has both.

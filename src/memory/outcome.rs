@@ -88,6 +88,16 @@ pub enum Move {
     Matched(u64, Term),
     /// The answer came from these clauses, which were made for it.
     Constructed(Box<str>),
+    /// The answer is that of the task's model.
+    Modelled,
+    /// It is that of a correction of a like problem.
+    Corrected,
+    /// It is right with about this probability.
+    Confidence(f32),
+    /// It was to keep to this error rate, and has a reason why it does not, if it does not.
+    Bounded(f64, Option<Box<str>>),
+    /// It was this, and was not given.
+    Withheld(Term),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -103,6 +113,32 @@ impl Cited {
 }
 
 impl Resolution {
+    /// The error rate that was asked for, and what kept the answer from being given at it.
+    pub fn doubt(&self) -> Option<(f64, &str)> {
+        self.moves.iter().rev().find_map(|made| match made {
+            Move::Bounded(rate, doubt) => Some((*rate, doubt.as_deref()?)),
+            _ => None,
+        })
+    }
+
+    pub fn confidence(&self) -> Option<f32> {
+        self.moves
+            .iter()
+            .find_map(|made| if let Move::Confidence(own) = made { Some(*own) } else { None })
+    }
+
+    /// Takes its answer back unless that was found to keep to a rate. `unmeasured` is the reason
+    /// where nothing has looked into that.
+    pub fn withhold(&mut self, rate: f64, unmeasured: impl FnOnce() -> String) {
+        let is_held = |made: &Move| matches!(made, Move::Bounded(_, None));
+        let Some(answer) = self.answer.take_if(|_| !self.moves.iter().any(is_held)) else { return };
+        if self.doubt().is_none() {
+            self.moves.push(Move::Bounded(rate, Some(unmeasured().into())));
+        }
+        self.moves.retain(|made| !matches!(made, Move::Reused(_)));
+        self.moves.push(Move::Withheld(answer));
+    }
+
     /// What stopped an inference method, if that left the impasse with no answer.
     pub fn failure(&self) -> Option<&str> {
         self.moves.iter().filter(|_| self.answer.is_none()).find_map(|made| match made {
@@ -117,7 +153,7 @@ impl Outcome {
     pub fn precedents(&self) -> Vec<EpisodeId> {
         match &self.basis {
             Basis::Feedback(episode) => vec![*episode],
-            Basis::Impasse(resolution) => {
+            Basis::Impasse(resolution) if resolution.answer.is_some() => {
                 resolution.precedents.iter().map(|cited| cited.episode).collect()
             }
             _ => Vec::new(),

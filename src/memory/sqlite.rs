@@ -299,6 +299,17 @@ impl Store for Sqlite {
         self.read(agent, find).await
     }
 
+    async fn versions(&self, agent: &str, after: u64) -> Result<Vec<u64>> {
+        let find = move |connection: &Connection, agent: i64| {
+            let sql = "SELECT first FROM log WHERE agent = ? AND last > ? AND evidence IS NULL AND NOT asks";
+            let mut statement = connection.prepare(sql)?;
+            let firsts = statement
+                .query_map([agent, after as i64], |row| Ok(row.get::<_, i64>(0)? as u64))?;
+            Ok(firsts.collect::<rusqlite::Result<_>>()?)
+        };
+        self.read(agent, find).await
+    }
+
     async fn segments(&self, agent: &str, series: &Series) -> Result<Vec<SegmentKey>> {
         let series = series.clone();
         self.read(agent, move |connection, agent| segments(connection, agent, &series)).await
@@ -413,7 +424,7 @@ fn apply(connection: &Connection, write: &Write) -> Attempt<Committed> {
             let mut newer = connection
                 .prepare("SELECT 1 FROM log WHERE agent = ? AND evidence = ? AND last > ?")?;
             for task in tasks {
-                if now.removals != write.seen.removals
+                if (now.removals, now.version) != (write.seen.removals, write.seen.version)
                     || newer.exists(params![agent, task.as_str(), write.seen.position as i64])?
                 {
                     return Ok(Committed::Stale);

@@ -57,7 +57,7 @@ pub enum Change {
     /// it nor evidence commits if anything was removed meanwhile, since each can repeat an episode.
     Append { blocks: Vec<Block>, version: Option<u64> },
     /// Overwrites blocks from which entries were taken out, and drops their tasks' segments. It
-    /// only commits if the tasks have had no evidence, and the agent no removal, since the writer looked.
+    /// only commits if the tasks have had no evidence, and the agent no removal or version, since the writer looked.
     Remove { tasks: Vec<Text>, blocks: Vec<Block> },
     /// Makes these the segments of a series. One with no bytes is kept as it is stored.
     Segments { series: Series, segments: Vec<(SegmentKey, Option<Vec<u8>>)> },
@@ -120,6 +120,9 @@ pub trait Store: Send + Sync {
         through: u64,
         entries: u64,
     ) -> Result<Vec<Block>>;
+
+    /// Where each block starts that may hold theories or versions, after a position.
+    async fn versions(&self, agent: &str, after: u64) -> Result<Vec<u64>>;
 
     async fn segments(&self, agent: &str, series: &Series) -> Result<Vec<SegmentKey>>;
 

@@ -6,7 +6,7 @@ use foldhash::HashMap;
 
 use super::kinds::identity;
 use super::schema::Schema;
-use super::segment::{Origin, Row, Segment};
+use super::segment::{Origin, Segment};
 use crate::memory::EpisodeId;
 use crate::term::Term;
 
@@ -143,12 +143,15 @@ impl Index {
     /// The latest feedback on this very problem.
     pub fn correction(&self, problem: &Term) -> Option<(EpisodeId, &Term)> {
         let mut fingerprint = None;
-        self.segments().filter(|segment| !segment.corrected.is_empty()).find_map(|segment| {
-            let row =
-                segment.corrected.get(fingerprint.get_or_insert_with(|| identity(problem)))?;
-            let row = &segment.rows[usize::from(*row)];
-            Some((row.episode, segment.answer(row)))
-        })
+        self.segments()
+            .filter(|segment| !segment.corrected.is_empty())
+            .find_map(|segment| {
+                let row =
+                    segment.corrected.get(fingerprint.get_or_insert_with(|| identity(problem)))?;
+                let row = &segment.rows[usize::from(*row)];
+                Some((row.episode, segment.answer(row)))
+            })
+            .filter(|(_, answer)| !answer.is_null())
     }
 
     /// The latest feedback on an episode up to a position, and where that feedback is.
@@ -162,9 +165,11 @@ impl Index {
         })
     }
 
-    /// Whether no feedback has replaced a row.
-    pub(super) fn counts(&self, row: &Row) -> bool {
-        self.heard(row.episode, u64::MAX).is_none_or(|(since, _)| since == row.since)
+    /// Whether no feedback has replaced a row, and its answer is not retired.
+    pub(super) fn counts(&self, segment: &Segment, row: usize) -> bool {
+        let row = &segment.rows[row];
+        (row.origin == Origin::Asked || !segment.answer(row).is_null())
+            && self.heard(row.episode, u64::MAX).is_none_or(|(since, _)| since == row.since)
     }
 
     /// How often each case was taught or lived, by the identities of its problem and its answer.
@@ -172,7 +177,7 @@ impl Index {
         let mut counts = HashMap::default();
         for segment in self.segments() {
             let answers: Vec<u64> = segment.answers.iter().map(identity).collect();
-            for row in segment.rows.iter().filter(|row| row.origin != Origin::Feedback) {
+            for row in segment.rows.iter().filter(|row| !row.origin.is_feedback()) {
                 *counts.entry((row.problem, answers[usize::from(row.answer)])).or_default() += 1;
             }
         }

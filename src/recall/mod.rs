@@ -7,6 +7,8 @@
 
 mod column;
 mod distance;
+mod gist;
+mod history;
 mod index;
 mod kernel;
 mod kinds;
@@ -21,8 +23,10 @@ mod spots;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod words;
 
 pub use distance::Distance;
+pub(crate) use gist::is_reference;
 pub use index::Neighbour;
 pub(crate) use index::{Index, Precedent};
 pub use kinds::Kind;
@@ -33,3 +37,4 @@ pub(crate) use schema::Schema;
 pub(crate) use segment::{MOST_AT_ONE_POSITION, Origin, Segment};
 pub(crate) use spots::{Coded, Spot};
 pub(crate) use survey::Survey;
+pub(crate) use words::words;

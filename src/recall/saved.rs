@@ -14,7 +14,8 @@ use crate::memory::{Terms, codec};
 /// A row is its episode, its problem, how long after the episode it became evidence (40 bits), its
 /// answer (16) and its origin (8).
 const ROW_BYTES: usize = 24;
-const ORIGINS: [Origin; 4] = [Origin::Taught, Origin::Lived, Origin::Feedback, Origin::Asked];
+const ORIGINS: [Origin; 5] =
+    [Origin::Taught, Origin::Lived, Origin::Feedback, Origin::Asked, Origin::Audited];
 
 /// Arrays are little-endian bytes, which are copied where a list would be decoded item by item.
 #[derive(Serialize, Deserialize)]

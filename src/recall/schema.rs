@@ -18,10 +18,12 @@ pub struct Schema {
     pub layout: u64,
     /// How many files have been taught. It makes two that overlap conflict, so that one starts again.
     pub files: u64,
+    /// Answers that stand for others now or, if they are retired, for null.
+    pub renamed: Vec<(Term, Term)>,
 }
 
 impl Schema {
-    /// The form that a version keeps: `schema(Layout, Files, Answer, Fields)`, the last two being lists of
+    /// The form that a version keeps: `schema(Layout, Files, Answer, Fields, Renamed)`. The third and fourth are lists of
     /// `field(Path, Kind, Codes, Evidence, ReliedOn)`.
     pub fn to_term(&self) -> Term {
         let field = |(path, field): (&Text, &Field)| {
@@ -45,6 +47,10 @@ impl Schema {
                 Term::Int(self.files as i64),
                 answer,
                 self.fields.iter().map(field).collect(),
+                self.renamed
+                    .iter()
+                    .map(|(old, new)| Term::from_iter([old.clone(), new.clone()]))
+                    .collect(),
             ],
         )
     }
@@ -64,7 +70,7 @@ impl Schema {
             };
             Some((path.clone(), field))
         };
-        let [Term::Int(layout), Term::Int(files), answer, fields] = term.children() else {
+        let [Term::Int(layout), Term::Int(files), answer, fields, renamed] = term.children() else {
             return None;
         };
         let fields = fields.children().iter().map(field).collect::<Option<_>>()?;
@@ -73,11 +79,21 @@ impl Schema {
             answer: answer.children().first().and_then(field),
             layout: *layout as u64,
             files: *files as u64,
+            renamed: renamed
+                .children()
+                .iter()
+                .map(|pair| <[Term; 2]>::try_from(pair.children().to_vec()).ok().map(Into::into))
+                .collect::<Option<_>>()?,
         })
     }
 
     pub fn answer_field(&self) -> Option<Field> {
         self.answer.as_ref().map(|(_, field)| *field)
+    }
+
+    /// What an answer stands for now. That is null if it is retired.
+    pub fn current<'a>(&'a self, answer: &'a Term) -> &'a Term {
+        self.renamed.iter().find(|(old, _)| old == answer).map_or(answer, |(_, new)| new)
     }
 
     /// Respells an answer in place.

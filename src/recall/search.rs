@@ -229,7 +229,7 @@ impl Search<'_> {
         }
         let spot = Spot { segment: number, row: row as u16 };
         let found = Found { distance, age: Reverse(segment.rows[row].age()), spot };
-        if (!full || Some(&found) < best.peek()) && self.index.counts(&segment.rows[row]) {
+        if (!full || Some(&found) < best.peek()) && self.index.counts(segment, row) {
             if full {
                 best.pop();
             }

@@ -30,6 +30,14 @@ pub enum Origin {
     Feedback,
     /// The agent itself, so the row is no precedent.
     Asked,
+    /// Feedback that would have been given whatever the answer was.
+    Audited,
+}
+
+impl Origin {
+    pub fn is_feedback(self) -> bool {
+        matches!(self, Origin::Feedback | Origin::Audited)
+    }
 }
 
 /// What a segment knows of a precedent, apart from its fields.
@@ -67,6 +75,8 @@ pub struct Segment {
     /// The rows that feedback made, by episode and by problem. The latest stands for a problem.
     pub(super) heard: HashMap<EpisodeId, Vec<u16>>,
     pub(super) corrected: HashMap<u64, u16>,
+    /// The same by the gists of their problems, once that is wanted.
+    pub(super) gists: OnceLock<HashMap<u64, u16>>,
     /// The columns of each path: of symbols, and of numbers. Only a field of no kind has both.
     paths: HashMap<Text, [Option<usize>; 2]>,
     /// The column that each slot of the last row went to.
@@ -133,7 +143,8 @@ impl Segment {
         });
         let respelled =
             schema.answer_field().and_then(|field| field.respell_answer(precedent.answer).ok()?);
-        let answer = code(&mut self.answers, respelled.as_ref().unwrap_or(precedent.answer));
+        let answer =
+            code(&mut self.answers, schema.current(respelled.as_ref().unwrap_or(precedent.answer)));
         let Precedent { episode, since, time, origin, problem, note, .. } = *precedent;
         if self.times.last().is_none_or(|(_, last)| *last != time) {
             self.times.push((since, time));
@@ -163,8 +174,9 @@ impl Segment {
 
     #[inline]
     pub(super) fn push_row(&mut self, row: Row) {
-        if row.origin == Origin::Feedback {
+        if row.origin.is_feedback() {
             let number = self.len() as u16;
+            self.gists.take();
             self.heard.entry(row.episode).or_default().push(number);
             let latest = self.corrected.entry(row.problem).or_insert(number);
             if self.rows.get(usize::from(*latest)).is_some_and(|other| other.since < row.since) {

@@ -112,15 +112,16 @@ fn coded<T>(
 }
 
 impl Index {
-    /// Every row that no feedback has replaced, oldest first.
+    /// Every row that counts, oldest first.
     pub fn spots(&self) -> Vec<Spot> {
-        let corrected = self.segments().any(|segment| !segment.heard.is_empty());
+        let corrected = !self.schema.renamed.is_empty()
+            || self.segments().any(|segment| !segment.heard.is_empty());
         let (mut spots, mut newest, mut interleaved) = (Vec::with_capacity(self.len()), 0, false);
         for (number, segment) in self.numbered().filter(|(_, segment)| segment.len() > 0) {
             let order = segment.by_age();
             interleaved |= segment.rows[usize::from(order[0])].since <= newest;
             newest = newest.max(segment.newest);
-            let counts = |row: &&u16| !corrected || self.counts(&segment.rows[usize::from(**row)]);
+            let counts = |row: &&u16| !corrected || self.counts(segment, usize::from(**row));
             spots.extend(order.iter().filter(counts).map(|&row| Spot { segment: number, row }));
         }
         if interleaved {
@@ -159,6 +160,10 @@ impl Index {
     pub fn given(&self, spot: Spot) -> Option<&Term> {
         let (segment, row) = self.at(spot);
         (row.origin == Origin::Asked).then(|| segment.answer(row))
+    }
+
+    pub fn origin(&self, spot: Spot) -> Origin {
+        self.at(spot).1.origin
     }
 
     pub fn note(&self, spot: Spot) -> &Term {

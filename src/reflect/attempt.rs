@@ -12,6 +12,7 @@ use super::knowledge::method_term;
 use super::primitives::{Workspace, host};
 use super::record::Record;
 use super::{Conclusion, Halt, Impasse, Revision, Search, World};
+use crate::learn::{Doubt, Model, fewest_for};
 use crate::memory::{Basis, ImpasseKind, OWN_METHOD, Outcome, Series, Subtask};
 use crate::recall::{FACTS, Spot};
 use crate::solve::{
@@ -175,7 +176,7 @@ impl Attempt {
 
     /// Takes the conclusion of the impasse that the attempt stopped at.
     pub fn resolve(&mut self, conclusion: Conclusion, world: &World) {
-        let Conclusion { resolution, subtasks, mut revisions, steps } = conclusion;
+        let Conclusion { mut resolution, subtasks, mut revisions, steps } = conclusion;
         let State::Stuck(_, failed) = std::mem::replace(&mut self.top().state, State::Running)
         else {
             panic!("there is no impasse to resolve")
@@ -191,6 +192,9 @@ impl Attempt {
                 (resolution.answer.clone(), Basis::Bound(resolution.failure().map(Box::from)))
             }
             _ => {
+                if let Some(rate) = world.max_error(&frame.task) {
+                    resolution.withhold(rate, || unmeasured(&frame.task, rate, world));
+                }
                 let fallback = || world.knowledge.declared.get(&frame.task)?.fallback.clone();
                 (resolution.answer.clone().or_else(fallback), Basis::Impasse(resolution.into()))
             }
@@ -206,6 +210,11 @@ impl Attempt {
     /// The memory that its machines hold. It is 0 before they start and after they finish.
     pub fn bytes(&self) -> usize {
         self.frames.iter().flat_map(|frame| &frame.machine).map(|machine| machine.bytes()).sum()
+    }
+
+    /// The model that it fitted last, and whose it is.
+    pub fn take_model(&mut self) -> Option<(Text, Arc<Model>)> {
+        self.workspace.as_mut()?.model.take()
     }
 
     /// The problem that was asked, and the subtasks that it called.
@@ -425,6 +434,14 @@ impl Attempt {
     }
 }
 
+/// Why a strategy that measures nothing cannot promise a rate, and what it would take.
+fn unmeasured(task: &str, rate: f64, world: &World) -> String {
+    match world.look(task, false, |index| fewest_for(rate).saturating_sub(index.len())) {
+        Ok(more @ 1..) => Doubt::Scant(more).to_string(),
+        _ => format!("{}; `learn` with the default strategy measures one", Doubt::Unmeasured),
+    }
+}
+
 /// A problem's methods for a task, and whether it names any of its own, which then come first.
 pub(super) fn plan(task: &str, problem: &Term, world: &World) -> Result<(Plan, bool)> {
     let (knowledge, mut own) = (&world.knowledge, Vec::new());
@@ -442,7 +459,8 @@ pub(super) fn plan(task: &str, problem: &Term, world: &World) -> Result<(Plan, b
         }
     }
     let mut plan = Plan { methods: scope.methods(task), scope };
-    if world.is_trying_another(task) {
+    // Learned methods have no measured error rate.
+    if world.is_trying_another(task) || world.max_error(task).is_some() {
         let written = |place: &u32| !knowledge.is_learned(plan.scope.clause(*place).id);
         plan.methods = plan.methods.iter().copied().filter(written).collect();
     }

@@ -144,7 +144,8 @@ impl Attempt {
         // A rule that a strategy runs has no say in how the impasse is met.
         let by_strategy = matches!(self.top().role, Role::Strategy { .. });
         let impasse = self.impasse.as_deref().filter(|_| by_strategy);
-        let mut call = Call::new(world, self.workspace.get_or_insert_default(), impasse);
+        let mut call =
+            Call::new(world, self.workspace.get_or_insert_default(), impasse, by_strategy);
         let result = work(&mut call);
         let Call { steps, bytes, .. } = call;
         self.effort += steps as u64;

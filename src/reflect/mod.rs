@@ -5,6 +5,7 @@
 
 mod attempt;
 mod calls;
+mod fitted;
 mod frame;
 mod impasse;
 mod inference_theory;

@@ -7,11 +7,12 @@ use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
 use super::Knowledge;
+use crate::learn::Model;
 use crate::solve::Fault;
 use crate::term::{MAX_NESTING, Term, Text};
 use crate::theory::{Clause, ClauseId, Place, Predicate, Role, Theory, each_goal};
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Revision {
     pub task: Text,
     pub strategy: Term,
@@ -19,16 +20,26 @@ pub struct Revision {
     pub lazy: bool,
     /// Each as it is written, with its variables named in order, so that variants are equal.
     pub clauses: IndexSet<String, RandomState>,
+    /// Its rules are not among the clauses.
+    pub model: Option<Arc<Model>>,
 }
 
 impl Revision {
+    /// It stands in a list of clauses for the model that the strategy fitted last.
+    pub const MODEL: &str = "$model";
+
     pub fn empty(task: &str, strategy: &Term) -> Revision {
         Revision {
             task: task.into(),
             strategy: strategy.clone(),
             lazy: false,
             clauses: IndexSet::default(),
+            model: None,
         }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.clauses.is_empty() && self.model.is_none()
     }
 
     /// The same as [`Revision::read`], from text.
@@ -54,7 +65,11 @@ impl Revision {
         let Term::List(listed) = listed else {
             return Err(Fault::mismatch("a list of clauses", listed));
         };
-        let clauses = listed.iter().map(written).collect::<Result<_, _>>()?;
+        let clauses = listed
+            .iter()
+            .filter(|clause| **clause != Revision::MODEL)
+            .map(written)
+            .collect::<Result<_, _>>()?;
         let revision = Revision { clauses, ..Revision::empty(task, strategy) };
         let own: HashSet<Predicate> = knowledge
             .learned(task)
@@ -76,9 +91,12 @@ impl Revision {
     /// What a task has learned so far, if anything.
     pub fn in_force(task: &str, knowledge: &Knowledge) -> Option<Revision> {
         let (theory, strategy) = knowledge.learned(task)?;
-        let clauses = theory.clauses().iter().map(ToString::to_string).collect();
+        let model = knowledge.model(task).cloned();
+        let others =
+            theory.clauses().iter().skip(model.as_ref().map_or(0, |model| model.rules.len()));
         Some(Revision {
-            clauses,
+            clauses: others.map(ToString::to_string).collect(),
+            model,
             lazy: knowledge.lazy.contains_key(task),
             ..Revision::empty(task, strategy)
         })
@@ -86,19 +104,23 @@ impl Revision {
 
     /// The learned theory, which is named after its task.
     pub fn theory(&self) -> Result<Theory, Fault> {
+        let how = match &self.model {
+            Some(model) => Term::apply("model", [Term::Int(model.rules.len() as i64)]),
+            None => if self.lazy { "lazy" } else { "eager" }.into(),
+        };
         let mut source = format!(
             ":- {}.\n",
-            Term::apply(
-                "learned",
-                [
-                    (&self.task).into(),
-                    self.strategy.clone(),
-                    if self.lazy { "lazy" } else { "eager" }.into()
-                ]
-            )
+            Term::apply("learned", [(&self.task).into(), self.strategy.clone(), how])
         );
+        let saved: Option<Arc<[u8]>> = self.model.as_ref().map(|model| model.save().into());
+        if let Some((model, saved)) = self.model.as_ref().zip(saved.as_ref()) {
+            source +=
+                &super::fitted::describe(&self.task, model, xxhash_rust::xxh3::xxh3_64(saved))?;
+        }
         source.extend(self.clauses.iter().flat_map(|clause| ["\n", clause]));
-        parsed(&Revision::file(&self.task), &(source + "\n"))
+        let mut theory = parsed(&Revision::file(&self.task), &(source + "\n"))?;
+        theory.model = saved;
+        Ok(theory)
     }
 
     pub fn file(task: &str) -> String {
@@ -112,7 +134,7 @@ fn parsed(file: &str, source: &str) -> Result<Theory, Fault> {
     })
 }
 
-fn written(term: &Term) -> Result<String, Fault> {
+pub(super) fn written(term: &Term) -> Result<String, Fault> {
     let mut variables = Vec::new();
     let term = renumbered(term, &mut variables)?;
     let (head, mut pending) = match term.as_goal() {

@@ -20,6 +20,12 @@ pub struct Scope {
     places: OnceLock<HashMap<ClauseId, u32>>,
 }
 
+/// Each clause, and whether it is one of a model's rules.
+fn marked(theory: &Theory) -> impl Iterator<Item = (&Arc<Clause>, bool)> {
+    let rules = if let Role::Learned { rules, .. } = theory.role { rules } else { 0 };
+    theory.clauses().iter().enumerate().map(move |(place, clause)| (clause, place < rules))
+}
+
 impl Scope {
     /// `classes` are the most specific first.
     pub fn compile(
@@ -48,7 +54,11 @@ impl Scope {
         for (number, layer) in layers.enumerate() {
             let start = source.clauses.len();
             source.dynamic.extend(layer.iter().flat_map(|theory| &theory.dynamic).cloned());
-            for clause in layer.iter().flat_map(|theory| theory.clauses()) {
+            for (clause, is_rule) in layer.iter().flat_map(|theory| marked(theory)) {
+                if is_rule {
+                    source.hidden.push(clause.clone());
+                    continue;
+                }
                 let is_spare = clause.name.as_ref().is_some_and(|name| spare.contains(name));
                 let hidden = is_spare || (!taken.is_empty() && taken.contains(&clause.predicate()));
                 let list = if hidden { &mut source.hidden } else { &mut source.clauses };

@@ -1,12 +1,13 @@
 //! All that a solve can see.
 
 use std::collections::BTreeSet;
-use std::sync::{Arc, RwLock};
+use std::sync::{Arc, Mutex, RwLock};
 
 use foldhash::HashMap;
 
 use super::impasse::each_strategy;
 use super::{Knowledge, Pool, Primitive};
+use crate::learn::{Course, Model};
 use crate::memory::Series;
 use crate::recall::{Index, Schema};
 use crate::solve::Budget;
@@ -38,6 +39,10 @@ pub struct World {
     pub budget: Budget,
     /// A task whose strategy the caller has chosen, and that strategy.
     pub chosen: Option<(Text, Term)>,
+    /// The same for an error rate.
+    pub max_error: Option<(Text, f64)>,
+    /// The task that is being lived through, and how that has gone.
+    pub course: Option<(Text, Arc<Mutex<Course>>)>,
     pub tracer: Option<Tracer>,
     pub bound: Arc<Bound>,
     /// The precedents that were at hand. Once it is in use, only [`World::precedents_mut`] changes them.
@@ -59,6 +64,8 @@ impl World {
             position: 0,
             budget,
             chosen: None,
+            max_error: None,
+            course: None,
             tracer: None,
             bound,
             precedents: HashMap::default(),
@@ -78,12 +85,24 @@ impl World {
     }
 
     /// Whether the caller has chosen a strategy that is none of the task's own. The task's learned
-    /// theory is then neither used nor added to.
+    /// methods are then neither tried nor added to.
     pub fn is_trying_another(&self, task: &str) -> bool {
         self.chosen.as_ref().filter(|(own, _)| own == task).is_some_and(|(_, chosen)| {
             let own = self.knowledge.learning_strategy(task);
             !each_strategy(chosen).iter().any(|one| each_strategy(&own).contains(one))
         })
+    }
+
+    /// The error rate that the answers of a task's strategy must keep to.
+    pub fn max_error(&self, task: &str) -> Option<f64> {
+        let chosen = self.max_error.as_ref().filter(|(own, _)| own == task).map(|(_, rate)| *rate);
+        chosen.or_else(|| self.knowledge.declared.get(task)?.max_error)
+    }
+
+    /// A task's model, unless its precedents have come to be read another way.
+    pub fn model(&self, task: &str) -> Result<Option<&Arc<Model>>, Series> {
+        let Some(model) = self.knowledge.model(task) else { return Ok(None) };
+        self.look(task, false, |index| model.suits(index).then_some(model))
     }
 
     pub fn schema(&self, task: &str) -> Option<&Arc<Schema>> {
@@ -94,6 +113,11 @@ impl World {
     pub fn precedents_mut(&mut self) -> &mut HashMap<Text, Index> {
         self.pools = Arc::default();
         &mut self.precedents
+    }
+
+    /// Puts other knowledge in force, which may compare problems in another way.
+    pub fn know(&mut self, knowledge: Arc<Knowledge>) {
+        (self.knowledge, self.pools) = (knowledge, Arc::default());
     }
 
     /// Gives it episodes that a solve has asked for.

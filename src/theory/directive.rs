@@ -29,6 +29,8 @@ pub struct Task {
     pub choose: Option<Term>,
     /// The steps that its methods may take between them.
     pub budget: Option<u64>,
+    /// The error rate that its strategy's answers must keep to.
+    pub max_error: Option<f64>,
     /// The answer when the strategy has none.
     pub fallback: Option<Term>,
     /// Where it is declared.
@@ -56,12 +58,22 @@ pub enum Role {
         task: Text,
         strategy: Term,
         lazy: bool,
+        /// So many of its first clauses are a model's rules, which only its strategy applies.
+        rules: usize,
     },
 }
 
 impl Task {
     pub fn new(name: Text, place: Place) -> Task {
-        Task { name, strategy: None, choose: None, budget: None, fallback: None, place }
+        Task {
+            name,
+            strategy: None,
+            choose: None,
+            budget: None,
+            max_error: None,
+            fallback: None,
+            place,
+        }
     }
 }
 
@@ -72,6 +84,7 @@ impl fmt::Display for Task {
             ("strategy", &self.strategy),
             ("choose", &self.choose),
             ("budget", &budget),
+            ("max_error", &self.max_error.map(Term::Float)),
             ("fallback", &self.fallback),
         ];
         let options = options
@@ -107,9 +120,10 @@ pub fn obey(
         {
             take_role(theory, Role::Class(field.clone(), value.clone()))?
         }
-        ("learned", [Term::Text(task), strategy, Term::Text(when)]) if strategy.is_ground() => {
+        ("learned", [Term::Text(task), strategy, how]) if strategy.is_ground() => {
             let (task, strategy) = (task.clone(), strategy.clone());
-            take_role(theory, Role::Learned { task, strategy, lazy: when == "lazy" })?
+            let rules = if let [Term::Int(rules)] = how.children() { *rules as usize } else { 0 };
+            take_role(theory, Role::Learned { task, strategy, lazy: *how == "lazy", rules })?
         }
         ("extends", [Term::Text(parent)]) => theory.extends.push((parent.clone(), place)),
         ("spare", [Term::Text(method)]) => theory.spare.push((method.clone(), place)),
@@ -165,12 +179,15 @@ fn task(name: &Text, options: &[Term], place: Place) -> Result<Task, String> {
             ("strategy", [name]) => task.strategy = Some(name.clone()),
             ("choose", [name]) => task.choose = Some(name.clone()),
             ("budget", [Term::Int(steps @ 1..)]) => task.budget = Some(*steps as u64),
+            ("max_error", [Term::Float(rate)]) if *rate > 0.0 && *rate < 1.0 => {
+                task.max_error = Some(*rate)
+            }
             ("fallback", [answer]) => task.fallback = Some(answer.clone()),
             (other, _) => {
-                let known = ["strategy", "choose", "budget", "fallback"];
+                let known = ["strategy", "choose", "budget", "max_error", "fallback"];
                 let hint = suggest(other, known.into_iter().filter(|name| *name != other));
                 return Err(format!(
-                    "`{option}` is not an option of a task, which takes `strategy(Name)`, `choose(Name)`, `budget(Steps)` and `fallback(Answer)`{hint}"
+                    "`{option}` is not an option of a task, which takes `strategy(Name)`, `choose(Name)`, `budget(Steps)`, `max_error(Rate)` (between 0 and 1) and `fallback(Answer)`{hint}"
                 ));
             }
         }

@@ -139,6 +139,8 @@ pub struct Theory {
     pub(crate) spare: Vec<(Text, Place)>,
     pub(crate) preferences: Vec<Preference>,
     pub(crate) likenesses: Vec<Likeness>,
+    /// For a learned theory, the stored form of its model.
+    pub(crate) model: Option<Arc<[u8]>>,
 }
 
 impl Theory {

@@ -5,6 +5,7 @@ mod agent;
 mod classics;
 mod cli;
 mod contract;
+mod default;
 mod files;
 mod language;
 mod memory;

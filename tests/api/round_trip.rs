@@ -154,7 +154,10 @@ async fn only_changes_are_recorded_unless_the_rest_is_confirmed() {
     assert_eq!(precedents(&scratch.reopened(), json!({"n": 1})).await.len(), 3);
     assert_eq!(scratch.agent.status(None).await.unwrap()[0].overall.accuracy, Some(0.5));
 
-    let undone = scratch.review(table.replace(";z;;", ";b;;"), false).await.unwrap();
+    let old = scratch.review(table.replace(";z;;", ";b;;"), false).await.unwrap();
+    assert_eq!(old.changed, 0);
+    mentions(&old.warnings[0], &["line 4", "keeps the earlier feedback `z`"]);
+    let undone = scratch.review(table.replace(";z;;", ";b;;"), true).await.unwrap();
     assert_eq!(undone.changed, 1);
     mentions(&undone.warnings[0], &["line 4", "takes back the earlier feedback `z`"]);
 }

@@ -113,7 +113,8 @@ async fn eval_keeps_identical_problems_together_and_writes_nothing() {
     assert_eq!(evaluate(Split::Folds { count: 5, seed: 1 }).await.unwrap(), folded);
     assert_eq!(evaluate(Split::Test(cases.clone())).await.unwrap().right, 1000);
     refused(evaluate(Split::Folds { count: 201, seed: 1 }).await, &["200 different problems"]);
-    let in_order = evaluate(Split::InOrder).await.unwrap();
+    let in_order = scratch.agent.evaluate(cases.clone(), "label", evaluation(&[], Split::InOrder));
+    let in_order = in_order.await.unwrap().results.remove(0).score;
     assert!(!scratch.path().exists());
 
     let lived = scratch.agent.run("t", cases.clone(), "label").await.unwrap().rows;

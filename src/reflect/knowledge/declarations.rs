@@ -9,7 +9,7 @@ use super::Method;
 use crate::recall::Measure;
 use crate::solve::{Fault, SolveError};
 use crate::term::{Term, Text};
-use crate::theory::{Comparison, Place, Predicate, Role, Task, Theory, suggest};
+use crate::theory::{Comparison, Likeness, Place, Predicate, Role, Task, Theory, suggest};
 
 type Result<T> = std::result::Result<T, SolveError>;
 type Named = BTreeMap<Text, Method>;
@@ -97,9 +97,21 @@ pub fn choosers(
     Ok(choosers)
 }
 
+pub fn written_likenesses(theories: &[Arc<Theory>]) -> impl Iterator<Item = &Likeness> {
+    let written = theories.iter().filter(|theory| !matches!(theory.role, Role::Learned { .. }));
+    written.flat_map(|theory| &theory.likenesses)
+}
+
+/// Learned weights only count for a task that declares no similarity.
 pub fn measures(theories: &[Arc<Theory>]) -> Result<HashMap<Text, Arc<Measure>>> {
     let mut measures = HashMap::<Text, Measure>::default();
-    for likeness in theories.iter().flat_map(|theory| &theory.likenesses) {
+    let declared: Vec<&Text> =
+        written_likenesses(theories).map(|likeness| &likeness.task).collect();
+    let learned = theories
+        .iter()
+        .flat_map(|theory| &theory.likenesses)
+        .filter(|likeness| !declared.contains(&&likeness.task));
+    for likeness in written_likenesses(theories).chain(learned) {
         let refuse = |message| {
             SolveError::declaring(message, Predicate::new("similarity", 3), &likeness.place)
         };

@@ -11,6 +11,7 @@ use foldhash::{HashMap, HashSet};
 use super::Bound;
 use super::inference_theory::{InferenceTheory, Name};
 use super::scope::Scope;
+use crate::learn::Model;
 use crate::recall::Measure;
 use crate::solve::{Fault, Instrument, SolveError};
 use crate::term::{Term, Text};
@@ -38,6 +39,8 @@ pub struct Knowledge {
     numbered: OnceLock<HashMap<ClauseId, Method>>,
     learned: HashSet<ClauseId>,
     measures: HashMap<Text, Arc<Measure>>,
+    /// The tasks that have models, each read when it is first wanted.
+    models: HashMap<Text, OnceLock<Option<Arc<Model>>>>,
     reads: Mutex<BTreeMap<Text, Arc<BTreeMap<Text, Use>>>>,
 }
 
@@ -79,8 +82,17 @@ impl Knowledge {
             lazy: learned
                 .clone()
                 .filter_map(|theory| match &theory.role {
-                    Role::Learned { task, strategy, lazy: true } => {
+                    Role::Learned { task, strategy, lazy: true, .. } => {
                         Some((task.clone(), strategy.clone()))
+                    }
+                    _ => None,
+                })
+                .collect(),
+            models: learned
+                .clone()
+                .filter_map(|theory| match &theory.role {
+                    Role::Learned { task, .. } if theory.model.is_some() => {
+                        Some((task.clone(), OnceLock::new()))
                     }
                     _ => None,
                 })
@@ -208,6 +220,17 @@ impl Knowledge {
             Role::Learned { task: own, strategy, .. } if own == task => Some((theory, strategy)),
             _ => None,
         })
+    }
+
+    pub fn model(&self, task: &str) -> Option<&Arc<Model>> {
+        let load = || Model::load(self.learned(task)?.0.model.as_ref()?).map(Arc::new);
+        self.models.get(task)?.get_or_init(load).as_ref()
+    }
+
+    /// What the written theories say about how a task's problems compare, as text.
+    pub fn similarity(&self, task: &str) -> Vec<String> {
+        let written = declarations::written_likenesses(&self.theories);
+        written.filter(|likeness| likeness.task == task).map(ToString::to_string).collect()
     }
 
     pub fn measure(&self, task: &str) -> Arc<Measure> {

@@ -6,6 +6,7 @@ mod answers;
 mod construct;
 mod criteria;
 mod episodes;
+mod estimate;
 mod model;
 mod preferences;
 mod retrieve;
@@ -50,6 +51,7 @@ pub(super) struct Call<'a> {
     world: &'a World,
     workspace: &'a mut Workspace,
     impasse: Option<&'a Impasse>,
+    by_strategy: bool,
     pub steps: usize,
     pub bytes: usize,
 }
@@ -72,7 +74,7 @@ pub(super) enum Reply {
 type Replied = Result<Reply, Halt>;
 type Function = fn(&mut Call, &[Term]) -> Replied;
 
-const PRIMITIVES: [(&str, usize, Function); 21] = [
+const PRIMITIVES: [(&str, usize, Function); 27] = [
     ("retrieve", 3, retrieve::retrieve),
     ("order", 3, preferences::order),
     ("size", 2, |call, args| Ok(Term::Int(call.set(&args[0])?.len() as i64).into())),
@@ -86,6 +88,12 @@ const PRIMITIVES: [(&str, usize, Function); 21] = [
     ("discriminant", 3, construct::discriminant),
     ("determination", 2, construct::determination),
     ("construct", 3, construct::construct),
+    ("fit", 3, estimate::fit),
+    ("$fitted", 2, estimate::fitted),
+    ("estimate", 2, estimate::estimate),
+    ("learned_rule", 3, estimate::learned_rule),
+    ("correction", 2, estimate::correction),
+    ("$members", 4, estimate::members_at),
     ("answer_by", 3, |call, args| {
         Ok(call.at_impasse(&args[1]).map(|()| Reply::Trial(args[0].clone()))?)
     }),
@@ -148,15 +156,19 @@ impl<'a> Call<'a> {
         world: &'a World,
         workspace: &'a mut Workspace,
         impasse: Option<&'a Impasse>,
+        by_strategy: bool,
     ) -> Call<'a> {
-        Call { world, workspace, impasse, steps: STEPS_PER_CALL, bytes: 0 }
+        Call { world, workspace, impasse, by_strategy, steps: STEPS_PER_CALL, bytes: 0 }
     }
 
     fn task(&self, name: &Term) -> Result<Text, Fault> {
         let (World { knowledge, schemas, .. }, Term::Text(task)) = (self.world, name) else {
             return Err(Fault::mismatch("a task's name", name));
         };
-        if knowledge.has_task(task) || self.world.schema(task).is_some() {
+        if self.impasse.is_some_and(|impasse| impasse.task == task)
+            || knowledge.has_task(task)
+            || self.world.schema(task).is_some()
+        {
             return Ok(task.clone());
         }
         let known = knowledge.tasks().chain(schemas.keys().map(Text::as_str));

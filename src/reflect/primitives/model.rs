@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::{Call, Replied};
+use crate::learn::STEPS;
 use crate::reflect::knowledge::{Method, method_term};
 use crate::reflect::{Knowledge, World};
 use crate::term::{Term, Text};
@@ -34,6 +35,21 @@ pub fn objects(call: &mut Call, args: &[Term]) -> Replied {
             let theories = knowledge.theories.iter().filter(|theory| is_wanted(theory.name()));
             theories.map(|found| (found.name().into(), theory(found))).collect()
         }
+        "step" => STEPS
+            .iter()
+            .map(|step| {
+                let [reads, writes] = [step.reads, step.writes]
+                    .map(|names| names.iter().map(|name| Term::from(*name)).collect());
+                (
+                    step.name.into(),
+                    Term::object([
+                        ("name", step.name.into()),
+                        ("reads", reads),
+                        ("writes", writes),
+                    ]),
+                )
+            })
+            .collect(),
         _ => strategies(knowledge),
     };
     call.steps += 50 * pairs.len();
@@ -58,6 +74,7 @@ fn task(name: &str, world: &World) -> Term {
                 .map(|steps| Term::Int(steps as i64))
                 .unwrap_or_default(),
         ),
+        ("max_error", world.max_error(name).map(Term::Float).unwrap_or_default()),
         ("fallback", declared.and_then(|task| task.fallback.clone()).unwrap_or_default()),
         (
             "fields",

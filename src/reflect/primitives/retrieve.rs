@@ -67,16 +67,8 @@ pub fn retrieve(call: &mut Call, args: &[Term]) -> Replied {
         let searchable = !set.problem.is_null() && !set.index().is_empty();
         set.rows = match rest.peek().and_then(|first| first.as_goal()).filter(|_| searchable) {
             Some(("nearest", &[Term::Int(count @ 0..)])) => {
-                let Some(found) = call.workspace.found.take() else {
-                    return Err(Halt::Search(Search {
-                        pool: set.pool,
-                        problem: set.problem,
-                        count: count as usize,
-                    }));
-                };
-                call.steps += STEPS_PER_SEARCH;
                 rest.next();
-                Rows::measured(found)
+                search(call, &set, count as usize)?
             }
             _ => set.pool.all(),
         };
@@ -85,6 +77,15 @@ pub fn retrieve(call: &mut Call, args: &[Term]) -> Replied {
         apply(call, &mut set, criterion)?;
     }
     Ok(call.keep(set).into())
+}
+
+/// The nearest to a set's problem in all of its pool. The primitive is called again once they are found.
+pub fn search(call: &mut Call, set: &Set, count: usize) -> Result<Arc<Rows>, Halt> {
+    let wanted =
+        || Halt::Search(Search { pool: set.pool.clone(), problem: set.problem.clone(), count });
+    let found = call.workspace.found.take().ok_or_else(wanted)?;
+    call.steps += STEPS_PER_SEARCH;
+    Ok(Rows::measured(found))
 }
 
 fn apply(call: &mut Call, set: &mut Set, criterion: &Term) -> Result<(), Fault> {

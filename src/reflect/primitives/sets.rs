@@ -63,6 +63,10 @@ impl Pool {
 }
 
 impl Rows {
+    pub fn of(spots: Vec<Spot>) -> Rows {
+        Rows { spots, ..Rows::default() }
+    }
+
     pub fn measured(found: Vec<(Spot, f64)>) -> Arc<Rows> {
         let (spots, distances) = found.into_iter().unzip();
         Rows { spots, distances: Some(distances), ..Rows::default() }.into()

@@ -1,11 +1,14 @@
 //! What the primitives remember during one attempt: its sets, and where its answers came from.
 
+use std::sync::Arc;
+
 use super::Call;
 use super::sets::Set;
+use crate::learn::Model;
 use crate::memory::{Cited, Move};
 use crate::recall::Spot;
 use crate::solve::Fault;
-use crate::term::Term;
+use crate::term::{Term, Text};
 use crate::theory::ClauseId;
 
 /// A metatask keeps this many failures.
@@ -18,6 +21,8 @@ pub struct Workspace {
     pub found: Option<Vec<(Spot, f64)>>,
     /// Each answer that was drawn from something, so that the one given can cite it.
     pub drawn: Vec<Drawn>,
+    /// The model that was fitted last, and its task.
+    pub model: Option<(Text, Arc<Model>)>,
     failures: Vec<Move>,
 }
 

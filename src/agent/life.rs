@@ -1,0 +1,84 @@
+//! A private world in which each case is asked and then heard, as `run` and `eval --in-order` do it.
+
+use std::sync::{Arc, Mutex};
+
+use super::compute::compute;
+use super::{Agent, Result};
+use crate::learn::{Course, FEWEST, Pace};
+use crate::recall::{Index, Precedent};
+use crate::reflect::{Knowledge, World};
+use crate::solve::SolveError;
+use crate::term::{Term, Text};
+use crate::theory::Theory;
+
+/// It looks at whether a model is due after every so many rows.
+const STRIDE: usize = 4;
+
+pub struct Life {
+    pub world: Arc<World>,
+    task: Text,
+    course: Arc<Mutex<Course>>,
+    /// How many precedents there were when it last tried to learn.
+    tried: usize,
+}
+
+impl Life {
+    pub fn new(mut world: World, task: &Text, index: Index) -> Life {
+        let course = Arc::<Mutex<Course>>::default();
+        world.course = Some((task.clone(), course.clone()));
+        world.precedents_mut().insert(task.clone(), index);
+        Life { world: world.into(), task: task.clone(), course, tried: 0 }
+    }
+
+    fn course(&self) -> std::sync::MutexGuard<'_, Course> {
+        self.course.lock().expect("nothing panics under this lock")
+    }
+
+    /// Says which problem is asked next.
+    pub fn expect(&self, problem: Term) {
+        self.course().asked = problem;
+    }
+
+    pub async fn hear(&mut self, precedent: &Precedent<'_>) {
+        self.course().hear(precedent.answer);
+        let index = Arc::make_mut(&mut self.world).precedents_mut().get_mut(&self.task);
+        let index = index.expect("it was put there at the start");
+        index.push(precedent);
+        if index.is_due_to_seal() {
+            let mut taken = std::mem::take(index);
+            let seal = move || {
+                taken.settle();
+                taken
+            };
+            *index = compute(seal).await;
+        }
+        index.settle();
+    }
+
+    /// What a strategy learns now, if that is due: each time that the precedents have grown by a
+    /// half, or when a model says so.
+    pub async fn lesson(&mut self, agent: &Agent, strategy: &Term) -> Result<Option<Theory>> {
+        let index = &self.world.precedents[&self.task];
+        let is_due = match self.world.model(&self.task).ok().flatten() {
+            Some(model) => index.len().is_multiple_of(STRIDE) && model.is_due(index, Pace::Living),
+            None => index.len() >= FEWEST.max(self.tried + self.tried / Pace::Living as usize),
+        };
+        if !is_due {
+            return Ok(None);
+        }
+        self.tried = index.len();
+        let revision = agent
+            .lesson(&self.world, &self.task, strategy)
+            .await?
+            .filter(|revision| !revision.is_empty());
+        Ok(revision
+            .map(|revision| revision.theory())
+            .transpose()
+            .map_err(|fault| SolveError::new(fault, None))?)
+    }
+
+    /// Puts what has been learned in force.
+    pub fn know(&mut self, knowledge: Arc<Knowledge>) {
+        Arc::make_mut(&mut self.world).know(knowledge);
+    }
+}

@@ -1,0 +1,71 @@
+//! What a task has learned and the accuracy to expect, worded for people.
+
+use massive_memory::{Fit, Text};
+
+use crate::report::{counted, rounded};
+
+/// With fewer cases than this, an accuracy is little more than a guess.
+const FEW: usize = 100;
+
+fn percent(share: f64) -> String {
+    format!("{:.0}%", share * 100.0)
+}
+
+pub fn describe(fit: &Fit, theory: &Text) -> String {
+    let listed = |each: &[(Text, f64)], show: fn(f64) -> String| {
+        each.iter()
+            .take(5)
+            .map(|(name, share)| format!("{name} {}", show(*share)))
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
+    let mut lines = vec![
+        format!(
+            "Learned from {}. `mma show {}` prints the details.",
+            counted(fit.precedents, "precedent"),
+            shlex::try_quote(theory).unwrap_or_default()
+        ),
+        format!("  models      {}", listed(&fit.models, percent)),
+    ];
+    if !fit.fields.is_empty() {
+        lines.push(format!("  weights     {}", listed(&fit.fields, |weight| weight.to_string())));
+    }
+    if fit.rules > 0 {
+        lines.push(format!(
+            "  rules       {}, which give {} of the answers",
+            fit.rules,
+            percent(fit.by_rule)
+        ));
+    }
+    if fit.outdated > 0 {
+        lines.push(format!(
+            "  outdated    {}, which later ones contradict",
+            counted(fit.outdated, "precedent")
+        ));
+    }
+    let cases = format!(
+        "on {} that it had not seen{}",
+        counted(fit.measured, "case"),
+        if fit.measured < FEW { ", which is few" } else { "" }
+    );
+    lines.push(match (fit.accuracy, fit.mean_error, fit.baseline) {
+        (Some(accuracy), _, Some(baseline)) => format!(
+            "Expect about {:.1}% right, as measured {cases}. The commonest answer would get {:.1}%.",
+            accuracy * 100.0,
+            baseline * 100.0
+        ),
+        (_, Some(error), Some(baseline)) => format!(
+            "Expect a mean error of about {}, as measured {cases}. The median would have {}.",
+            rounded(error),
+            rounded(baseline)
+        ),
+        _ => "Its accuracy is not known, since feedback on a few answers is no fair sample.".into(),
+    });
+    let promises = fit.coverage.iter().filter(|(_, share)| *share > 0.0);
+    let promises: Vec<String> =
+        promises.map(|(rate, share)| format!("{} at {rate}", percent(*share))).collect();
+    if !promises.is_empty() {
+        lines.push(format!("With --max-error it would answer {}.", promises.join(", ")));
+    }
+    lines.join("\n")
+}

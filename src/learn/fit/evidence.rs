@@ -1,0 +1,110 @@
+//! Which precedents a model learns from, and which of them can measure it.
+
+use foldhash::HashSet;
+
+use crate::memory::EpisodeId;
+use crate::recall::{Index, Measure, Origin, Spot};
+use crate::term::Term;
+
+/// A model is fitted to about this many precedents: all of the latest few, and the rest evenly spaced.
+pub const MOST_ROWS: usize = 100_000;
+const LATEST: usize = 2000;
+/// Feedback is a fair sample where, among this many in a row, at least three asks in four got some.
+const STRETCH: usize = 16;
+
+/// Precedents with this answer, or with any if it is null, no longer count if they are among the
+/// first so many rows of the index. Counts stay true when a commit moves positions.
+pub type Outdated = (Term, usize);
+
+/// The same, by the position from which they do count.
+pub struct Cutoffs<'a>(Vec<(&'a Term, u64)>);
+
+impl<'a> Cutoffs<'a> {
+    pub fn new(index: &Index, outdated: &'a [Outdated]) -> Cutoffs<'a> {
+        Cutoffs(
+            outdated.iter().map(|(answer, rows)| (answer, index.position_after(*rows))).collect(),
+        )
+    }
+
+    pub fn allow(&self, index: &Index, spot: Spot) -> bool {
+        let is_cut = |truth: &Term| {
+            self.0.iter().any(|(answer, since)| {
+                index.age(spot).0 < *since && (answer.is_null() || *answer == truth)
+            })
+        };
+        index.truth(spot).is_some_and(|truth| !is_cut(truth))
+    }
+}
+
+pub struct Evidence<'a> {
+    pub index: &'a Index,
+    /// Those that count, oldest first.
+    pub spots: Vec<Spot>,
+    pub left_out: usize,
+    pub quantity: bool,
+    /// The task's own measure of similarity, if it declares one.
+    pub declared: Option<&'a Measure>,
+    pub outdated: &'a [Outdated],
+    cutoffs: Cutoffs<'a>,
+    thorough: HashSet<EpisodeId>,
+}
+
+impl<'a> Evidence<'a> {
+    pub fn new(
+        index: &'a Index,
+        spots: &[Spot],
+        quantity: bool,
+        declared: Option<&'a Measure>,
+        outdated: &'a [Outdated],
+    ) -> Evidence<'a> {
+        let (mut spots, cutoffs) = (spots.to_vec(), Cutoffs::new(index, outdated));
+        spots.sort_by_key(|spot| index.age(*spot));
+        let (thorough, given) = (thorough(index, &spots), spots.len());
+        spots.retain(|spot| cutoffs.allow(index, *spot));
+        Evidence {
+            index,
+            left_out: given - spots.len(),
+            spots,
+            quantity,
+            declared,
+            outdated,
+            cutoffs,
+            thorough,
+        }
+    }
+
+    pub fn counts(&self, spot: Spot) -> bool {
+        self.cutoffs.allow(self.index, spot)
+    }
+
+    pub fn sample(&self) -> Vec<Spot> {
+        let (earlier, latest) = self.spots.split_at(self.spots.len().saturating_sub(LATEST));
+        let count = earlier.len().min(MOST_ROWS - LATEST);
+        (0..count)
+            .map(|place| earlier[place * earlier.len() / count])
+            .chain(latest.iter().copied())
+            .collect()
+    }
+
+    /// People mostly report wrong answers, so feedback alone says little about how often those are.
+    pub fn is_fair(&self, spot: Spot) -> bool {
+        self.index.origin(spot) != Origin::Feedback
+            || self.thorough.contains(&self.index.episode(spot))
+    }
+}
+
+/// The episodes that got feedback while nearly everything around them in the log did too.
+fn thorough(index: &Index, spots: &[Spot]) -> HashSet<EpisodeId> {
+    let heard = spots.iter().filter(|spot| index.origin(**spot) == Origin::Feedback);
+    let mut episodes: Vec<EpisodeId> = heard.map(|spot| index.episode(*spot)).collect();
+    episodes.sort_unstable();
+    let evidence_before =
+        |position: u64| spots.partition_point(|spot| index.age(*spot).0 < position) as u64;
+    let is_dense = |stretch: &&[EpisodeId]| {
+        let [first, last] = [stretch[0], stretch[STRETCH - 1]].map(EpisodeId::position);
+        let others =
+            (last + 1 - first).saturating_sub(evidence_before(last) - evidence_before(first));
+        others * 3 <= STRETCH as u64 * 4
+    };
+    episodes.windows(STRETCH).filter(is_dense).flatten().copied().collect()
+}

@@ -1,0 +1,136 @@
+//! A linear model: a support vector machine for each answer, or ridge regression for a quantity.
+//!
+//! It is fitted by dual coordinate descent (Hsieh and others, 2008), sixteen answers at a time.
+
+use fastrand::Rng;
+use multiversion::multiversion;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::expert::{Expert, Tried};
+use super::table::Table;
+
+const LANES: usize = 16;
+/// Past this many entries in a pass over all the answers, other models do without it.
+const MOST_WORK: usize = 2_000_000_000;
+/// It stops after this many passes, or one in which the rows move this little on average.
+const MOST_PASSES: usize = 30;
+const SETTLED: f32 = 0.05;
+/// One over twice the cost of an error.
+const SLACK: f32 = 0.5;
+/// A stored weight is a whole number of these parts of the greatest. Most are none, and take no room.
+const PARTS: f32 = 127.0;
+
+type Lanes = [f32; LANES];
+
+/// For each feature, its weights that are not zero.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Linear {
+    ends: Vec<u32>,
+    slots: Vec<u16>,
+    weights: Vec<i16>,
+    unit: f32,
+}
+
+impl Linear {
+    pub fn score(&self, entries: &[(u32, f32)], scores: &mut [f32]) {
+        for (feature, value) in entries {
+            let own =
+                self.ends[*feature as usize] as usize..self.ends[*feature as usize + 1] as usize;
+            for (slot, weight) in self.slots[own.clone()].iter().zip(&self.weights[own]) {
+                scores[usize::from(*slot)] += f32::from(*weight) * (value * self.unit);
+            }
+        }
+    }
+
+    /// From the weights of each block of answers. Those that could not sway an answer are left out.
+    fn new(blocks: &[Vec<Lanes>], slots: usize) -> Linear {
+        let greatest = blocks
+            .iter()
+            .flatten()
+            .flatten()
+            .fold(f32::MIN_POSITIVE, |most, weight| most.max(weight.abs()));
+        let least = if slots > LANES { greatest / PARTS / 2.0 } else { 0.0 };
+        let unit = greatest / f32::from(i16::MAX);
+        let mut linear = Linear { ends: vec![0], slots: Vec::new(), weights: Vec::new(), unit };
+        for feature in 0..blocks[0].len() {
+            let each = (0..slots as u16).zip(blocks.iter().flat_map(|block| block[feature]));
+            for (slot, weight) in each.filter(|(_, weight)| weight.abs() > least) {
+                linear.slots.push(slot);
+                linear.weights.push((weight / unit).round() as i16);
+            }
+            linear.ends.push(linear.slots.len() as u32);
+        }
+        linear
+    }
+}
+
+pub fn fit(table: &Table) -> Option<Tried> {
+    let (slots, entries) =
+        (table.slots(), table.rows().map(|row| table.entries(row).len()).sum::<usize>());
+    if entries.max(8 * table.encoder.width()) * slots > MOST_WORK || slots > u16::MAX.into() {
+        return None;
+    }
+    let fit = |fold: Option<usize>| {
+        let rows = table.without(fold);
+        let blocks = (0..slots.div_ceil(LANES))
+            .into_par_iter()
+            .map(|block| descend(table, &rows, block * LANES));
+        Linear::new(&blocks.collect::<Vec<_>>(), slots)
+    };
+    let folds: Vec<Option<usize>> = (0..table.folds).map(Some).chain([None]).collect();
+    let mut fitted: Vec<Linear> = folds.into_par_iter().map(fit).collect();
+    let held =
+        table.score_held(|row, scores| fitted[table.fold(row)].score(table.entries(row), scores));
+    Some(Tried { expert: Expert::Linear(fitted.pop()?), held })
+}
+
+/// Fits the slots from `first` on.
+#[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
+fn descend(table: &Table, rows: &[u32], first: usize) -> Vec<Lanes> {
+    let mut weights = vec![[0.0; LANES]; table.encoder.width()];
+    let length = |row: u32| table.entries(row).iter().map(|(_, value)| value * value).sum::<f32>();
+    // Each row with its step size, its dual variables, and the next pass that looks at it.
+    let mut duals: Vec<(u32, f32, Lanes, usize)> =
+        rows.iter().map(|row| (*row, (length(*row) + SLACK).recip(), [0.0; LANES], 0)).collect();
+    let (mut rng, mut order) =
+        (Rng::with_seed(first as u64), (0..rows.len() as u32).collect::<Vec<_>>());
+    let (quantity, used) = (table.scale.is_some(), (table.slots() - first).min(LANES));
+    for pass in 0..MOST_PASSES {
+        (1..order.len() as u32)
+            .for_each(|place| order.swap(place as usize, rng.u32(..=place) as usize));
+        let (mut moved, mut size) = (0.0, 0.0);
+        for place in &order {
+            let (row, step, dual, due) = &mut duals[*place as usize];
+            if *due > pass {
+                continue;
+            }
+            let (entries, (slot, value), mut scores) =
+                (table.entries(*row), table.target(*row), [0.0; LANES]);
+            for (feature, value) in entries {
+                let own = &weights[*feature as usize];
+                (0..LANES).for_each(|lane| scores[lane] += own[lane] * value);
+            }
+            let (mut change, mut is_idle) = ([0.0; LANES], true);
+            for lane in 0..used {
+                let wanted = if first + lane == slot as usize { value } else { -1.0 };
+                let next = dual[lane] + (wanted - scores[lane] - SLACK * dual[lane]) * *step;
+                // A row that is beyond its margin does not pull back.
+                let next = if quantity || next * wanted > 0.0 { next } else { 0.0 };
+                is_idle &= next == 0.0 && scores[lane] * wanted > 1.1;
+                (change[lane], dual[lane]) = (next - dual[lane], next);
+                (moved, size) = (moved + change[lane].abs(), size + next.abs());
+            }
+            *due = pass + if is_idle { 1 + pass } else { 1 };
+            let changes = change.iter().fold(0, |bits, change| bits | change.to_bits()) != 0;
+            for (feature, value) in if changes { entries } else { &[] } {
+                let own = &mut weights[*feature as usize];
+                (0..LANES).for_each(|lane| own[lane] += change[lane] * value);
+            }
+        }
+        if moved <= SETTLED * size {
+            break;
+        }
+    }
+    weights
+}

@@ -1,0 +1,81 @@
+//! The vote of the nearest precedents, as one model among the others.
+
+use foldhash::HashMap;
+use rayon::prelude::*;
+
+use super::expert::{Expert, Tried};
+use super::table::{Table, Target};
+use crate::recall::{Distance, Measure, Spot};
+use crate::term::Term;
+
+/// How many precedents are retrieved.
+pub const NEIGHBOURS: usize = 25;
+/// One expert listens to most of them, and one to the first few.
+const POWERS: [i32; 2] = [1, SHARP];
+pub const SHARP: i32 = 6;
+
+/// A precedent's distance, and its answer.
+pub type Near = (f32, Target);
+
+/// The share of each neighbour, nearest first: by how much nearer it is than the last, to a power.
+pub fn shares(distances: impl Iterator<Item = f32> + Clone, power: i32) -> Vec<f32> {
+    let (first, last) = distances
+        .clone()
+        .fold((1.0_f32, 0.0_f32), |(low, high), own| (low.min(own), high.max(own)));
+    let beyond = last + (last - first) / 20.0 + 1e-6;
+    let raised = |own: f32| (0..power).map(|_| (beyond - own) / (beyond - first)).product();
+    let weights: Vec<f32> = distances.map(raised).collect();
+    let total: f32 = weights.iter().sum();
+    weights.into_iter().map(|weight| weight / total).collect()
+}
+
+pub fn vote(near: &[Near], power: i32, scores: &mut [f32]) {
+    for (share, (_, (slot, value))) in
+        shares(near.iter().map(|near| near.0), power).into_iter().zip(near)
+    {
+        scores[*slot as usize] += share * value;
+    }
+}
+
+/// The neighbours of each held row, leaving out those that are the same problem or that do not `count`.
+pub fn search(
+    table: &Table,
+    measure: &Measure,
+    counts: &(dyn Fn(Spot) -> bool + Sync),
+) -> Vec<Vec<Near>> {
+    let index = table.index;
+    let slots: HashMap<&Term, u32> = table.answers.iter().zip(0..).collect();
+    let target = |truth: &Term| match table.scale {
+        Some((centre, spread)) => Some((0, (truth.as_f64()? / spread - centre / spread) as f32)),
+        None => Some((*slots.get(truth)?, 1.0)),
+    };
+    let pass = |rows: &[u32]| {
+        let problems: Vec<Term> =
+            rows.iter().map(|row| index.fields(table.spots[*row as usize]).into()).collect();
+        let found = index.nearest(
+            &problems.iter().collect::<Vec<_>>(),
+            NEIGHBOURS + 1,
+            Distance::Overlap,
+            measure,
+        );
+        let others = |near: Vec<(Spot, f64)>| {
+            let near = near
+                .into_iter()
+                .filter(|(spot, distance)| *distance > 0.0 && *distance < 1.0 && counts(*spot));
+            near.filter_map(|(spot, distance)| Some((distance as f32, target(index.truth(spot)?)?)))
+                .collect()
+        };
+        found.into_iter().map(others).collect::<Vec<_>>()
+    };
+    table.held.par_chunks(256).flat_map_iter(pass).collect()
+}
+
+pub fn fit(table: &Table, near: &[Vec<Near>]) -> [Tried; 2] {
+    POWERS.map(|power| {
+        let mut held = vec![0.0; near.len() * table.slots()];
+        held.chunks_mut(table.slots())
+            .zip(near)
+            .for_each(|(scores, near)| vote(near, power, scores));
+        Tried { expert: Expert::Neighbours(power), held }
+    })
+}

@@ -1,0 +1,45 @@
+//! The rows of an index in the order that they became evidence.
+
+use super::index::Index;
+use super::spots::Spot;
+
+impl Index {
+    /// A position that the first `rows` rows are before, and no other is.
+    pub fn position_after(&self, mut rows: usize) -> u64 {
+        for (_, segment) in self.numbered() {
+            if rows < segment.len() {
+                return segment.rows[usize::from(segment.by_age()[rows])].since;
+            }
+            rows -= segment.len();
+        }
+        u64::MAX
+    }
+
+    /// How many of its episodes have had feedback.
+    pub fn heard_count(&self) -> usize {
+        self.segments().map(|segment| segment.heard.len()).sum()
+    }
+
+    pub fn rows_before(&self, position: u64) -> usize {
+        self.segments().flat_map(|segment| &segment.rows).filter(|row| row.since < position).count()
+    }
+
+    /// Those of the latest `count` rows that still count, latest first.
+    pub fn latest(&self, count: usize) -> Vec<Spot> {
+        let (mut spots, mut left) = (Vec::with_capacity(count), count);
+        for (number, segment) in self.numbered().rev() {
+            let Some(taken) = Some(left.min(segment.len())).filter(|taken| *taken > 0) else {
+                continue;
+            };
+            let order = segment.by_age();
+            let rows = order
+                .iter()
+                .rev()
+                .take(taken)
+                .filter(|row| self.counts(segment, usize::from(**row)));
+            spots.extend(rows.map(|&row| Spot { segment: number, row }));
+            left -= taken;
+        }
+        spots
+    }
+}

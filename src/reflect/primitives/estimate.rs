@@ -1,0 +1,190 @@
+//! Fits a task's model, and answers by it.
+
+use std::sync::Arc;
+
+use super::answers::is_quantity;
+use super::retrieve::{self, distances};
+use super::sets::{Rows, Set};
+use super::workspace::Drawn;
+use super::{Call, Replied, Reply, criteria, object};
+use crate::learn::{Course, Estimate, Model, STEPS};
+use crate::memory::Move;
+use crate::recall::{members, values};
+use crate::reflect::Revision;
+use crate::solve::Fault;
+use crate::term::Term;
+use crate::theory::suggest;
+
+/// What one estimate costs, in steps.
+const STEPS_PER_ESTIMATE: usize = 5000;
+/// A rule is judged by this many of the latest precedents. It is demoted once it has been wrong on
+/// two, and three times as often as it was when it was found.
+const WATCHED: usize = 256;
+
+/// `fit(Set, Steps, Revision)`. It fails where there is nothing to fit.
+pub fn fit(call: &mut Call, args: &[Term]) -> Replied {
+    let set = call.set(&args[0])?;
+    if call.impasse.is_some() || !call.by_strategy {
+        return Err(Fault::Invalid("only a strategy's `learn` can fit a model".into()).into());
+    }
+    let names = || STEPS.iter().map(|step| step.name);
+    if let Some(other) = args[1].items().iter().find(|wanted| !names().any(|name| **wanted == name))
+    {
+        let (all, hint) = (
+            names().collect::<Vec<_>>().join(", "),
+            suggest(other.as_str().unwrap_or_default(), names()),
+        );
+        return Err(
+            Fault::Invalid(format!("`{other}` is not a step, which are {all}{hint}")).into()
+        );
+    }
+    let steps: Vec<_> = STEPS
+        .iter()
+        .filter(|step| args[1].items().iter().any(|wanted| *wanted == step.name))
+        .collect();
+    let (task, knowledge) = (&set.pool.task, &call.world.knowledge);
+    let declared = (!knowledge.similarity(task).is_empty()).then_some(&*set.pool.measure);
+    let earlier = knowledge.model(task).filter(|model| model.suits(set.index()));
+    call.steps += set.len();
+    let model = Model::fit(
+        set.index(),
+        &set.rows.spots,
+        is_quantity(&set),
+        declared,
+        earlier.map(|model| &**model),
+        &steps,
+    );
+    call.workspace.model = model.map(|model| (task.clone(), model.into()));
+    Ok(Reply::Now(
+        call.workspace.model.is_some().then(|| Term::from_iter([Revision::MODEL.into()])),
+    ))
+}
+
+/// `'$fitted'(Task, true)`.
+pub fn fitted(call: &mut Call, args: &[Term]) -> Replied {
+    Ok(Reply::Now(call.world.model(&call.task(&args[0])?)?.map(|_| true.into())))
+}
+
+fn model_of(call: &Call, set: &Set) -> Option<Arc<Model>> {
+    call.world.knowledge.model(&set.pool.task).filter(|model| model.suits(set.index())).cloned()
+}
+
+/// `estimate(Near, Answer)`: the model's answer to the problem that these precedents are nearest to.
+pub fn estimate(call: &mut Call, args: &[Term]) -> Replied {
+    let mut set = call.set(&args[0])?;
+    let Some(model) = model_of(call, &set) else { return Ok(Reply::Now(None)) };
+    let distances = distances(call, &mut set)?.to_vec();
+    let mut found: Vec<_> = set.rows.spots.iter().copied().zip(distances).collect();
+    found.sort_by(|a, b| a.1.total_cmp(&b.1));
+    call.steps += STEPS_PER_ESTIMATE;
+
+    let (index, problem, rate) = (set.index(), &set.problem, call.world.max_error(&set.pool.task));
+    let course = call.world.course.as_ref().filter(|(task, _)| *task == set.pool.task);
+    let course = course.map(|(_, course)| course.lock().expect("nothing panics under this lock"));
+    let mut course = course.filter(|course| course.asked == *problem && !is_quantity(&set));
+    let latest = course.as_ref().map(|_| {
+        index.nearest_among(
+            problem,
+            &index.latest(Course::REMEMBERED),
+            usize::MAX,
+            &set.pool.measure,
+        )
+    });
+    let estimate =
+        model.estimate(index, problem, &found, rate, course.as_deref_mut().zip(latest.as_deref()));
+    drop(course);
+    let Some(Estimate { answer, confidence, modelled, doubt, cited }) = estimate else {
+        return Ok(Reply::Now(None));
+    };
+
+    let cited = Set {
+        rows: Rows::measured(cited.into_iter().map(|place| found[place]).collect()),
+        criteria: Vec::new(),
+        ..set
+    };
+    let bounded = rate.map(|rate| Move::Bounded(rate, doubt.map(|doubt| doubt.to_string().into())));
+    let moves = [modelled.then_some(Move::Modelled), confidence.map(Move::Confidence), bounded];
+    call.draw(&answer, &cited, cited.len());
+    call.remark(&answer, moves.into_iter().flatten());
+    Ok(answer.into())
+}
+
+/// `learned_rule(Impasse, Answer, Method)`: a rule in good standing that gives this answer to the
+/// problem. It becomes the answer's reason.
+pub fn learned_rule(call: &mut Call, args: &[Term]) -> Replied {
+    call.at_impasse(&args[0])?;
+    let (world, impasse) = (call.world, call.impasse.expect("it has just been checked"));
+    let (Some(model), Some((theory, _))) =
+        (world.model(&impasse.task)?, world.knowledge.learned(&impasse.task))
+    else {
+        return Ok(Reply::Now(None));
+    };
+    let index = &world.pool(&impasse.task, false)?.index;
+    let values = values(&impasse.problem, &index.schema);
+    let mut rules = model.rules.iter().zip(theory.clauses());
+    let found = rules.find(|(rule, clause)| {
+        let stands = || {
+            let (id, mut used, mut wrong) = (Term::Int(clause.id.0.into()), 0, 0);
+            for trial in model.trials_since(index, WATCHED) {
+                wrong += u32::from(trial.failed.contains(&id));
+                used += u32::from(trial.failed.contains(&id) || trial.method.contains(&id));
+            }
+            wrong < 2 || wrong * rule.support <= 3 * used * (rule.support - rule.right + 1)
+        };
+        *model.answer_of(rule) == args[1] && rule.covers(&values) && stands()
+    });
+    let Some((_, clause)) = found else { return Ok(Reply::Now(None)) };
+    call.remark(&args[1], [Move::Reused(clause.id)]);
+    Ok(crate::reflect::knowledge::method_term(clause).into())
+}
+
+/// `correction(Impasse, Answer)`: the latest feedback on a problem that differs from this one only in
+/// identifiers, dates and reference numbers, unless a later precedent of that kind says otherwise.
+pub fn correction(call: &mut Call, args: &[Term]) -> Replied {
+    call.at_impasse(&args[0])?;
+    let impasse = call.impasse.expect("it has just been checked");
+    if call
+        .world
+        .look(&impasse.task, false, |index| index.correction_like(&impasse.problem))?
+        .is_none()
+    {
+        return Ok(Reply::Now(None));
+    }
+    let pool = call.world.pool(&impasse.task, false)?;
+    let mut set =
+        Set { pool, rows: Arc::default(), problem: impasse.problem.clone(), criteria: Vec::new() };
+    let (near, index) = (retrieve::search(call, &set, 25)?, &set.pool.index);
+    let standing = index
+        .correction_like(&set.problem)
+        .filter(|own| !near.spots.iter().any(|other| index.overturns(*other, *own)));
+    let Some((spot, answer)) = standing.and_then(|spot| Some((spot, index.truth(spot)?.clone())))
+    else {
+        return Ok(Reply::Now(None));
+    };
+    set.rows = Rows::of(vec![spot]).into();
+    call.draw(&answer, &set, 1);
+    // It is a person's word, as feedback on the very problem is.
+    let bounded = call.world.max_error(&impasse.task).map(|rate| Move::Bounded(rate, None));
+    call.remark(&answer, [Move::Corrected].into_iter().chain(bounded));
+    Ok(answer.into())
+}
+
+/// `'$members'(Problem, Path, Words, Members)`: the items of a field or, if `Words`, its words.
+pub fn members_at(_: &mut Call, args: &[Term]) -> Replied {
+    let problem = object(&args[0])?;
+    let value = values(&problem, &Default::default()).remove(criteria::path(&args[1])?);
+    Ok(Reply::Now(
+        value.map(|value| members(&value.to_term(None), args[2] == "true").into_iter().collect()),
+    ))
+}
+
+impl Call<'_> {
+    /// Adds to what is known about an answer.
+    fn remark(&mut self, answer: &Term, moves: impl IntoIterator<Item = Move>) {
+        let drawn = &mut self.workspace.drawn;
+        if drawn.last().is_none_or(|last| last.answer != *answer) {
+            drawn.push(Drawn { answer: answer.clone(), precedents: Vec::new(), moves: Vec::new() });
+        }
+        drawn.last_mut().expect("there is one now").moves.extend(moves);
+    }
+}
