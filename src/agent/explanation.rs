@@ -111,7 +111,8 @@ pub struct FieldMatch {
     pub precedent: Option<Term>,
     /// From 0, for the same, to 1.
     pub difference: f64,
-    /// The words or members that two differing values have in common.
+    /// The words or members that two differing values have in common. Words come rarest first,
+    /// without boilerplate.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub shared: Vec<Term>,
 }

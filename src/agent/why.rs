@@ -12,7 +12,7 @@ use super::{Agent, Answer, Error, Explanation, FieldMatch, Ground, Reason, Resul
 use crate::memory::{
     Asked, Basis, Cited, EpisodeId, ImpasseKind, Move, Outcome, Resolution, Series,
 };
-use crate::recall::{Index, Kind, Measure, leaves, members};
+use crate::recall::{Index, Kind, Measure, Wording, leaves};
 use crate::reflect::{Attempt, World};
 use crate::solve::{Budget, Instrument};
 use crate::term::{Term, Text};
@@ -254,20 +254,18 @@ fn compare(index: &Index, measure: &Measure, problem: &Term, precedent: &Term) -
     let fields =
         measure.differences(index, problem, precedent).into_iter().map(|(field, difference)| {
             let (problem, precedent) = (ours.remove(&field), theirs.remove(&field));
-            let words =
-                index.schema.fields.get(&field).is_some_and(|field| field.kind == Kind::Text);
-            let [ours, theirs] = [&problem, &precedent].map(|side| {
-                side.iter().flat_map(|value| members(value, words)).collect::<Vec<_>>()
-            });
-            let theirs: foldhash::HashSet<Term> =
-                theirs.into_iter().filter(|_| difference > 0.0).collect();
-            FieldMatch {
-                field,
-                problem,
-                precedent,
-                difference,
-                shared: ours.into_iter().filter(|member| theirs.contains(member)).collect(),
-            }
+            let shared = match problem.as_ref().zip(precedent.as_ref()).filter(|_| difference > 0.0)
+            {
+                Some((ours, theirs)) if index.is(&field, Kind::Text) => {
+                    Wording::new(index, &field, ours, true).shared_with(theirs)
+                }
+                Some((ours, theirs)) => {
+                    let theirs: foldhash::HashSet<&Term> = theirs.items().iter().collect();
+                    ours.items().iter().filter(|member| theirs.contains(member)).cloned().collect()
+                }
+                None => Vec::new(),
+            };
+            FieldMatch { field, problem, precedent, difference, shared }
         });
     let mut fields: Vec<FieldMatch> = fields.collect();
     fields.sort_by(|a, b| a.difference.total_cmp(&b.difference));

@@ -9,7 +9,8 @@ use indexmap::IndexSet;
 use super::distance::half_gap;
 use super::kernel::{ABSENT, Bounds, LANES, Lanes};
 use super::kinds::{Field, Kind};
-use super::leaves::{Value, members};
+use super::leaves::Value;
+use super::postings::Postings;
 use crate::term::{Term, Text};
 
 /// The code of a row that lacks the field.
@@ -73,29 +74,6 @@ impl Scale {
     }
 }
 
-/// Which of a column's symbols have each member, and how many members each symbol has.
-#[derive(Clone, Debug, Default)]
-pub struct Postings {
-    holders: HashMap<Term, Vec<u16>>,
-    pub sizes: Vec<u32>,
-}
-
-impl Postings {
-    /// How many of these members each symbol has.
-    pub fn shared(&self, members: &[Term]) -> Vec<u32> {
-        let mut shared = vec![0; self.sizes.len()];
-        let holders = members.iter().filter_map(|member| self.holders.get(member)).flatten();
-        holders.for_each(|code| shared[usize::from(*code)] += 1);
-        shared
-    }
-
-    fn add(&mut self, symbol: &Term, words: bool) {
-        let (code, members) = (self.sizes.len() as u16, members(symbol, words));
-        self.sizes.push(members.len() as u32);
-        members.into_iter().for_each(|member| self.holders.entry(member).or_default().push(code));
-    }
-}
-
 impl Values {
     pub fn numbers(values: Vec<f64>) -> Values {
         let range = values.iter().fold((f64::INFINITY, f64::NEG_INFINITY), |(low, high), value| {
@@ -140,6 +118,16 @@ impl Values {
     }
 }
 
+/// Gives each row the byte of its code. The table's last byte is for the rows that have none.
+pub fn look_up(table: &[u8], codes: &[u16], bytes: &mut [Lanes]) {
+    let last = table.len().checked_sub(1).expect("a table has a last byte");
+    for (bytes, codes) in bytes.iter_mut().zip(codes.chunks(LANES)) {
+        for (byte, code) in bytes.0.iter_mut().zip(codes) {
+            *byte = table[usize::from(*code).min(last)];
+        }
+    }
+}
+
 impl Column {
     pub fn new(path: Text, field: Option<Field>, values: Values, codes: Vec<u16>) -> Column {
         Column {
@@ -173,14 +161,14 @@ impl Column {
                 values.len() - 1
             }
             (Values::Symbols { values, lists }, Value::Symbol(symbol)) => {
-                values.get_index_of(&**symbol).unwrap_or_else(|| {
+                let code = values.get_index_of(&**symbol).unwrap_or_else(|| {
                     *lists |= matches!(**symbol, Term::List(_));
-                    self.postings
-                        .get_mut()
-                        .into_iter()
-                        .for_each(|postings| postings.add(symbol, words));
                     values.insert_full(symbol.clone().into_owned()).0
-                })
+                });
+                if let Some(postings) = self.postings.get_mut() {
+                    postings.add(code, symbol, words, 1);
+                }
+                code
             }
             _ => unreachable!("a segment picks the column by the value's type"),
         };
@@ -211,12 +199,9 @@ impl Column {
             .map(|code| self.values.byte(code))
             .chain([ABSENT])
             .collect();
-        let byte = |code: &u16| table[usize::from(*code).min(table.len() - 1)];
-        for (bytes, codes) in self.bytes.iter_mut().zip(self.codes.chunks(LANES)) {
-            bytes.0.iter_mut().zip(codes).for_each(|(own, code)| *own = byte(code));
-        }
+        look_up(&table, &self.codes, &mut self.bytes);
         self.counts = (Box::new([0; 256]), sample.len() as u16);
-        sample.for_each(|code| self.counts.0[usize::from(byte(code))] += 1);
+        sample.for_each(|code| self.counts.0[usize::from(self.values.byte(*code))] += 1);
         // From here on each count includes those of the bytes below.
         (1..256).for_each(|byte| self.counts.0[byte] += self.counts.0[byte - 1]);
     }
@@ -254,7 +239,12 @@ impl Column {
         self.postings.get_or_init(|| {
             let mut postings = Postings::default();
             if let Values::Symbols { values, .. } = &self.values {
-                values.iter().for_each(|symbol| postings.add(symbol, self.is(Kind::Text)));
+                let mut rows = vec![0; values.len()];
+                let codes = self.codes.iter().filter(|code| **code != NONE);
+                codes.for_each(|code| rows[usize::from(*code)] += 1);
+                for (code, symbol) in values.iter().enumerate() {
+                    postings.add(code, symbol, self.is(Kind::Text), rows[code]);
+                }
             }
             postings
         })

@@ -13,7 +13,8 @@ pub const ONE: u64 = 1 << 40;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Distance {
     /// Over the fields that either problem has: one that only one side has is a whole difference.
-    /// Identifiers do not count, and texts compare by their words. A task's declared similarity applies.
+    /// Identifiers do not count, and texts compare by their words, the rarer counting for more.
+    /// A task's declared similarity applies.
     #[default]
     Overlap,
     /// Gower's (1971), over the fields that both have. Texts and identifiers count as categories.

@@ -12,6 +12,17 @@ pub const TILE_ROWS: usize = LANES * LANES;
 /// The byte of a row that lacks the field.
 pub const ABSENT: u8 = u8::MAX;
 
+/// The byte of a whole difference, in a column of differences.
+pub const WHOLE: u8 = ABSENT - 1;
+
+/// A difference as a byte, rounded down by more than floats may have added to it.
+#[inline(always)]
+pub fn byte_below(difference: f32) -> u8 {
+    let steps = (difference * f32::from(WHOLE) - 0.51).clamp(0.0, WHOLE.into());
+    // The sum has the nearest whole number in its low bits. Unlike a cast, this vectorises.
+    (steps + 8_388_608.0).to_bits() as u8
+}
+
 /// One byte for each row of a block, or for each block of a tile.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[repr(align(64))]

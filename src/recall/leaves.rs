@@ -3,8 +3,6 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use unicode_segmentation::UnicodeSegmentation;
-
 use super::kinds::{self, Field, Kind, is_reserved};
 use super::schema::Schema;
 use crate::term::{Term, Text};
@@ -111,15 +109,7 @@ impl<'a> Value<'a> {
 pub fn members(symbol: &Term, words: bool) -> Vec<Term> {
     let items = if let Term::List(items) = symbol { items } else { std::slice::from_ref(symbol) };
     let texts = items.iter().filter(|_| words).filter_map(Term::as_str);
-    let mut found: Vec<Text> = texts
-        .flat_map(str::unicode_words)
-        .map(|word| {
-            word.chars()
-                .flat_map(char::to_lowercase)
-                .map(|c| if c == '’' { '\'' } else { c })
-                .collect()
-        })
-        .collect();
+    let mut found: Vec<Text> = texts.flat_map(super::words).collect();
     found.sort_unstable();
     found.dedup();
     if found.is_empty() { items.to_vec() } else { found.into_iter().map(Term::Text).collect() }

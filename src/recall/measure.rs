@@ -8,6 +8,7 @@ use super::distance::{Distance, ONE, between_numbers, between_sets};
 use super::index::Index;
 use super::kinds::{Field, Kind};
 use super::leaves::{Value, leaves, members};
+use super::wording::Wording;
 use crate::term::{Term, Text};
 use crate::theory::{Comparison, Likeness};
 
@@ -39,6 +40,8 @@ pub(super) struct Wanted<'a> {
     pub value: Value<'a>,
     pub rule: &'a Rule,
     pub words: bool,
+    /// For a text that compares by its words.
+    pub wording: Option<Wording>,
     pub half_range: f64,
 }
 
@@ -136,7 +139,14 @@ impl Measure {
                     _ => 0.0,
                 };
                 let words = field.is_some_and(|field| field.kind == Kind::Text);
-                query.push(Wanted { path: path.into(), value, rule, words, half_range });
+                let wording = match (&value, &rule.comparison) {
+                    (_, Comparison::Exact | Comparison::Taxonomy(_) | Comparison::Table(_)) => None,
+                    (Value::Symbol(text), comparison) if words && distance == Distance::Overlap => {
+                        Some(Wording::new(index, path, text, *comparison != Comparison::Covers))
+                    }
+                    _ => None,
+                };
+                query.push(Wanted { path: path.into(), value, rule, words, wording, half_range });
             }
         });
         query
@@ -225,6 +235,7 @@ impl Wanted<'_> {
                     as u64
             }
             (_, Value::Number(a), Value::Number(b)) => between_numbers(*a, *b, self.half_range),
+            _ if let Some(wording) = &self.wording => wording.to(&self.members(other)),
             _ => {
                 let theirs: foldhash::HashSet<Term> = self.members(other).into_iter().collect();
                 let shared = own.iter().filter(|member| theirs.contains(member)).count();

@@ -13,6 +13,7 @@ mod kinds;
 mod leaves;
 mod measure;
 mod plan;
+mod postings;
 mod saved;
 mod schema;
 mod search;
@@ -21,6 +22,8 @@ mod spots;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod wording;
+mod words;
 
 pub use distance::Distance;
 pub use index::Neighbour;
@@ -33,3 +36,5 @@ pub(crate) use schema::Schema;
 pub(crate) use segment::{MOST_AT_ONE_POSITION, Origin, Segment};
 pub(crate) use spots::{Coded, Spot};
 pub(crate) use survey::Survey;
+pub(crate) use wording::Wording;
+pub(crate) use words::words;

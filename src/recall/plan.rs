@@ -12,9 +12,9 @@
 
 use std::cmp::Reverse;
 
-use super::column::{Column, NONE, OWN_BYTES, Values};
+use super::column::{Column, NONE, OWN_BYTES, Values, look_up};
 use super::distance::{Distance, Mean, ONE, between_numbers};
-use super::kernel::{ABSENT, Charge, Cost, LANES, Lanes};
+use super::kernel::{ABSENT, Charge, Cost, LANES, Lanes, WHOLE};
 use super::leaves::Value;
 use super::measure::{Measure, Rule, Wanted};
 use super::segment::Segment;
@@ -36,8 +36,8 @@ enum Test<'a> {
     },
     /// The code of the query's symbol, or [`NONE`] if no row has it, and its byte.
     Symbol(u16, u8),
-    /// The difference from each of the column's values, and from each row as a byte.
-    Members(Vec<u64>, Vec<Lanes>),
+    /// The difference from the value with a code, and for each row a byte that it is not below.
+    Bounded(Box<dyn Fn(usize) -> u64 + 'a>, Vec<Lanes>),
     /// The query lacks the field.
     Extra,
 }
@@ -67,7 +67,7 @@ pub struct Filter<'a> {
 
 impl<'a> Plan<'a> {
     pub fn new(
-        query: &[Wanted<'a>],
+        query: &'a [Wanted<'a>],
         segment: &'a Segment,
         measure: &'a Measure,
         distance: Distance,
@@ -83,7 +83,7 @@ impl<'a> Plan<'a> {
             };
             used[number] = true;
             let column = &segment.columns[number];
-            tests.push((column, Test::new(wanted, column, distance), wanted.rule));
+            tests.push((column, Test::new(wanted, column), wanted.rule));
         }
         let extra = segment
             .columns
@@ -117,8 +117,8 @@ impl<'a> Plan<'a> {
                     ((((f64::from(own) + 0.5 - position).abs() - 0.5) * rate).clamp(0.0, 1.0), true)
                 }
                 Test::Symbol(_, byte) => (f64::from(u8::from(own != *byte)), true),
-                Test::Members(_, bytes) => {
-                    (f64::from(bytes[block].0[lane]) / BYTE_LIMIT as f64, true)
+                Test::Bounded(_, bytes) => {
+                    (f64::from(bytes[block].0[lane]) / f64::from(WHOLE), true)
                 }
                 Test::Extra => (0.0, false),
             };
@@ -154,7 +154,7 @@ impl<'a> Plan<'a> {
                 Test::Symbol(own, own_byte) => {
                     u64::from(*own_byte != byte || (byte >= OWN_BYTES && *own != code())) * ONE
                 }
-                Test::Members(differences, _) => differences[usize::from(code())],
+                Test::Bounded(difference, _) => difference(code().into()),
                 Test::Extra => {
                     extra += rule.weight;
                     continue;
@@ -196,10 +196,10 @@ impl<'a> Plan<'a> {
                     whole,
                 )),
                 Test::Symbol(_, byte) => charge(Cost::Equal { byte: *byte, miss: whole }),
-                Test::Members(_, bytes) => Charge {
+                Test::Bounded(_, bytes) => Charge {
                     bytes,
                     bounds: &[],
-                    ..charge(Cost::ramp(0, 0, units / BYTE_LIMIT as f64, whole))
+                    ..charge(Cost::ramp(0, 0, units / f64::from(WHOLE), whole))
                 },
                 Test::Extra => {
                     let (share, exact) = t.times(unit * rule.weight, 1);
@@ -227,7 +227,10 @@ impl<'a> Plan<'a> {
 }
 
 impl<'a> Test<'a> {
-    fn new(wanted: &Wanted, column: &'a Column, distance: Distance) -> Test<'a> {
+    fn new(wanted: &'a Wanted, column: &'a Column) -> Test<'a> {
+        if let Some(wording) = &wanted.wording {
+            return Test::bounded(wording.to_each(column.postings()), column);
+        }
         let comparison = &wanted.rule.comparison;
         let is_listed = !wanted.words
             && matches!(comparison, Comparison::Overlap | Comparison::Covers)
@@ -256,11 +259,7 @@ impl<'a> Test<'a> {
                 }
             }
             (Value::Symbol(symbol), Values::Symbols { values, lists }) => {
-                let by_members = if wanted.words {
-                    distance == Distance::Overlap
-                } else {
-                    *lists || matches!(**symbol, Term::List(_))
-                };
+                let by_members = !wanted.words && (*lists || matches!(**symbol, Term::List(_)));
                 if by_members && *comparison != Comparison::Exact {
                     Test::members(wanted, column)
                 } else {
@@ -286,13 +285,20 @@ impl<'a> Test<'a> {
     }
 
     fn tabulated(differences: Vec<u64>, column: &Column) -> Test<'a> {
+        let byte = |difference: &u64| (difference * u64::from(WHOLE) / ONE) as u8;
+        let bytes = differences.iter().map(byte).collect();
+        Test::bounded((bytes, move |code| differences[code]), column)
+    }
+
+    /// Takes a lower bound for each of the column's values, and a way to the exact difference.
+    fn bounded(
+        (mut table, difference): (Vec<u8>, impl Fn(usize) -> u64 + 'a),
+        column: &Column,
+    ) -> Test<'a> {
+        table.push(ABSENT);
         let mut bytes = vec![Lanes([ABSENT; LANES]); column.bytes.len()];
-        for (byte, code) in bytes.iter_mut().flat_map(|block| &mut block.0).zip(&column.codes) {
-            *byte = differences
-                .get(usize::from(*code))
-                .map_or(ABSENT, |difference| (difference * BYTE_LIMIT / ONE) as u8);
-        }
-        Test::Members(differences, bytes)
+        look_up(&table, &column.codes, &mut bytes);
+        Test::Bounded(Box::new(difference), bytes)
     }
 
     /// About how much the test adds to a row's distance.
@@ -310,7 +316,7 @@ impl<'a> Test<'a> {
                 ([16, 48, 80, 112, 144, 176].map(beyond).iter().sum::<f32>() * 32.0 * *rate as f32)
                     .min(present)
             }
-            Test::Symbol(NONE, _) | Test::Members(..) | Test::Extra => present,
+            Test::Symbol(NONE, _) | Test::Bounded(..) | Test::Extra => present,
             Test::Symbol(_, byte) => present - column.share(*byte, *byte),
         }
     }

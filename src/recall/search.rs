@@ -10,6 +10,7 @@ use super::column::Values;
 use super::distance::{Distance, Mean, half_gap};
 use super::index::Index;
 use super::kernel::{self, LANES, TILE_ROWS, Totals};
+use super::kinds::Kind;
 use super::measure::{Measure, Wanted};
 use super::plan::{Filter, Plan};
 use super::segment::Segment;
@@ -35,7 +36,11 @@ impl Index {
         let plain = Measure::default();
         let measure = if distance == Distance::Gower { &plain } else { measure };
         let search = Search { index: self, k, distance, measure };
-        let size = problems.len().div_ceil(rayon::current_num_threads()).clamp(1, QUERIES_PER_PASS);
+        // A text's sums over the postings fill the cache by themselves.
+        let texts = distance == Distance::Overlap
+            && self.schema.fields.values().any(|field| field.kind == Kind::Text);
+        let most = if texts { 1 } else { QUERIES_PER_PASS };
+        let size = problems.len().div_ceil(rayon::current_num_threads()).clamp(1, most);
         problems.par_chunks(size).flat_map_iter(|problems| search.pass(problems)).collect()
     }
 

@@ -3,6 +3,7 @@
 use foldhash::HashMap;
 
 use super::kinds::{Field, Kind, date, is_code, plain_number};
+use super::words::is_unspaced;
 use crate::term::Term;
 
 /// How many different values are counted. Past that, the rest only count as numbers, dates or words.
@@ -183,8 +184,7 @@ fn is_word(text: &str) -> bool {
 
 /// Whether text has several words, also in the scripts that put no spaces between them.
 fn is_prose(text: &str) -> bool {
-    let unspaced = |c: char| matches!(c, '\u{e00}'..='\u{109f}' | '\u{1780}'..='\u{17ff}' | '\u{3040}'..='\u{9fff}');
-    text.contains(char::is_whitespace) || text.contains(unspaced)
+    text.contains(char::is_whitespace) || text.contains(is_unspaced)
 }
 
 fn named_as_id(path: &str) -> bool {

@@ -87,7 +87,11 @@ fn row(rng: &mut Rng, wanted: u32, number: usize) -> Term {
         "fixed" => Term::Int(7),
         "id" => word(rng, 100_000).as_str().into(),
         "late" if number < 1500 => Term::Null,
-        "note" => format!("{} {} {}", word(rng, 30), word(rng, 30), word(rng, 30)).as_str().into(),
+        "note" => {
+            let greeting = if rng.u8(..30) == 0 { "hello" } else { "dear team" };
+            let words = (0..rng.usize(..5)).map(|_| format!(" {}", word(rng, 30)));
+            (greeting.to_owned() + &words.collect::<String>()).as_str().into()
+        }
         "price" => Term::number(if rng.u32(..3000) == 0 {
             1e7
         } else {
@@ -106,19 +110,40 @@ fn row(rng: &mut Rng, wanted: u32, number: usize) -> Term {
     Record::new(fields.collect()).unwrap().into()
 }
 
+/// The difference of two texts, where `notes` counts the rows that have each word, and under "" all.
+fn scalar_text(a: &str, b: &str, notes: &BTreeMap<&str, f64>) -> f64 {
+    let [a, b] = [a, b].map(|text| text.split(' ').collect::<BTreeSet<_>>());
+    let rows = |word: &str| notes.get(word).copied().unwrap_or(0.0);
+    let weight = |word: &&str| match (rows(word), rows("")) {
+        (having, all) if all >= 5.0 && having * 10.0 >= all * 9.0 => 0.0,
+        (having, all) => (8.0 * ((all + 1.0) / (having + 0.5)).ln()).ceil(),
+    };
+    let telling = a.iter().filter(|word| weight(word) > 0.0).count() as f64;
+    if telling == 0.0 {
+        return f64::from(a != b);
+    }
+    let share = a.intersection(&b).map(weight).sum::<f64>() / a.iter().map(weight).sum::<f64>();
+    1.0 - share * telling / (telling + b.difference(&a).count() as f64)
+}
+
 /// The distance as its documentation defines it.
-fn scalar(a: &Record, b: &Record, distance: Distance, ranges: &BTreeMap<&str, f64>) -> f64 {
+fn scalar(
+    a: &Record,
+    b: &Record,
+    distance: Distance,
+    [ranges, notes]: [&BTreeMap<&str, f64>; 2],
+) -> f64 {
     let differences = KINDS.iter().filter_map(|(name, kind)| {
         let members = |value: &Term| match value {
-            Term::Text(text) if *kind == Kind::Text && distance == Distance::Overlap => {
-                text.split(' ').map(String::from).collect()
-            }
             Term::List(items) => items.iter().map(Term::to_string).collect(),
             other => BTreeSet::from([other.to_string()]),
         };
         match (a.get(name), b.get(name), distance) {
             (_, _, Distance::Overlap) if *kind == Kind::Identifier => None,
             (Some(a), Some(b), _) if a == b => Some(0.0),
+            (Some(a), Some(b), Distance::Overlap) if *kind == Kind::Text => {
+                Some(scalar_text(a.as_str()?, b.as_str()?, notes))
+            }
             (Some(a), Some(b), _) if *kind == Kind::Number => {
                 Some(((a.as_f64()? - b.as_f64()?).abs() / ranges[name]).min(1.0))
             }
@@ -178,7 +203,8 @@ fn search_finds_what_a_scalar_scan_finds_in_any_layout_and_at_any_position() {
     for seed in 0..24 {
         let mut rng = Rng::with_seed(seed);
         // Few fields make many ties.
-        let wanted = [u32::MAX, 0b1000_0001, rng.u32(..), rng.u32(..)][seed as usize % 4];
+        let wanted = [u32::MAX, 0b1000_0001, rng.u32(..), 0b1_0000, rng.u32(..), rng.u32(..)]
+            [seed as usize % 6];
         let (mut index, mut log) =
             (Index::new(schema.clone(), Vec::new()), Vec::<(EpisodeId, Term)>::new());
         for number in 0..[5, 300, 2500, 11_000, 700][seed as usize % 5] {
@@ -201,6 +227,8 @@ fn search_finds_what_a_scalar_scan_finds_in_any_layout_and_at_any_position() {
             log.push((episode, problem));
             if rng.u32(..400) == 0 {
                 index.settle();
+                // A search makes postings, which must then keep up with later rows.
+                index.nearest(&[&log[number].1], 1, Distance::Overlap, &Measure::default());
             }
         }
         index.settle();
@@ -227,6 +255,13 @@ fn search_finds_what_a_scalar_scan_finds_in_any_layout_and_at_any_position() {
                 values.clone().fold(f64::MIN, f64::max) - values.fold(f64::MAX, f64::min)
             };
             let ranges = KINDS.iter().map(|(name, _)| (*name, range(name))).collect();
+            let mut notes = BTreeMap::new();
+            for note in log[..known].iter().filter_map(|(_, problem)| problem.get("note")?.as_str())
+            {
+                for word in note.split(' ').chain([""]).collect::<BTreeSet<_>>() {
+                    *notes.entry(word).or_default() += 1.0;
+                }
+            }
             let problems: Vec<Term> =
                 (0..6).map(|number| row(&mut rng, wanted | 1 << number, number * 3000)).collect();
             for distance in [Distance::Gower, Distance::Overlap] {
@@ -254,7 +289,7 @@ fn search_finds_what_a_scalar_scan_finds_in_any_layout_and_at_any_position() {
                             problem.as_record().unwrap(),
                             log[number].1.as_record().unwrap(),
                             distance,
-                            &ranges,
+                            [&ranges, &notes],
                         )
                     };
                     let mut expected: Vec<(f64, usize)> =
@@ -283,6 +318,21 @@ fn search_finds_what_a_scalar_scan_finds_in_any_layout_and_at_any_position() {
                 }
             }
         }
+    }
+}
+
+#[test]
+fn words_are_found_in_any_script() {
+    for (text, expected) in [
+        ("Don’t pay, PAY 3.5 Über-fees!", "don't pay pay 3.5 über fees"),
+        ("ΟΔΟΣ Привет", "οδος привет"),
+        ("信用卡，丢", "信 信用 用 用卡 卡 丢"),
+        ("ATMでカード", "atm でカ カー ード"),
+        ("บัตรหาย", "บัต ตร รห หา าย"),
+        ("카드를 또", "카드 드를 또"),
+        (" ?! ", ""),
+    ] {
+        assert_eq!(super::words(text).collect::<Vec<_>>().join(" "), expected);
     }
 }
 

@@ -106,7 +106,7 @@ async fn nested_fields_compare_by_path_lists_by_members_and_texts_by_words() {
         .await
         .unwrap();
     let found = precedents(&scratch.agent, json!({"id": 2, "body": {"colour": ["red"], "parts": {"kind": "leg"}}, "note": "a small thing"})).await;
-    assert_eq!(found, [(json!("a"), (0.5 + 0.0 + 0.5) / 3.0), (json!("b"), 0.75)]);
+    assert_eq!(found, [(json!("a"), (0.5 + 0.0 + 0.75) / 3.0), (json!("b"), 0.75)]);
 }
 
 #[tokio::test]

@@ -11,6 +11,7 @@ mod memory;
 mod reflection;
 mod retrieval;
 mod strategies;
+mod text;
 
 use std::path::PathBuf;
 
