@@ -14,6 +14,7 @@ mod retrieval;
 mod round_trip;
 mod status;
 mod strategies;
+mod text;
 
 use std::path::PathBuf;
 
