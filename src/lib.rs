@@ -52,10 +52,12 @@ mod reflect;
 
 mod agent;
 
+mod embed;
 pub mod input;
 
 pub use agent::*;
 pub use async_trait::async_trait;
+pub use embed::DEFAULT_EMBEDDER;
 pub use memory::{BadEpisodeId, EpisodeId, ImpasseKind, StoreError};
 pub use recall::{Distance, Kind, Neighbour};
 pub use reflect::{Failure, Primitive};

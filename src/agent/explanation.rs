@@ -105,7 +105,7 @@ pub enum Ground {
 pub struct FieldMatch {
     /// The field's path.
     pub field: Text,
-    /// Its value in the problem, if it has one.
+    /// Its value in the problem, if it has one. A vector is only described, as in `384 numbers`.
     pub problem: Option<Term>,
     /// Its value in the precedent, if it has one.
     pub precedent: Option<Term>,
@@ -282,6 +282,8 @@ impl fmt::Display for FieldMatch {
         let (field, theirs) = (self.field.escape_debug(), brief(self.precedent.as_ref(), "absent"));
         if self.difference == 0.0 {
             write!(f, "{field} {theirs}")
+        } else if self.problem == self.precedent {
+            write!(f, "{field} by {:.3}", self.difference)
         } else if self.shared.is_empty() {
             write!(f, "{field} {theirs} (here {})", brief(self.problem.as_ref(), "absent"))
         } else {

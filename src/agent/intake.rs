@@ -9,12 +9,13 @@ use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::compute::compute;
+use super::embed::Embeddings;
 use super::error::listed;
 use super::keeper::View;
 use super::problems::{Column, Problems, Rows};
 use super::settle::Settler;
 use super::{Agent, Error, Limits, Result, lint, names};
-use crate::recall::{Field, Index, Kind, Misfit, Schema, Survey, each_leaf, is_reserved};
+use crate::recall::{Field, Index, Kind, Misfit, Schema, Survey, each_value, is_reserved, numbers};
 use crate::term::{Record, Term, Text};
 use crate::theory::{Use, suggest};
 
@@ -22,6 +23,7 @@ use crate::theory::{Use, suggest};
 pub struct Intake {
     pub given: Problems,
     rows: Conformed,
+    pub embeddings: Embeddings,
     /// The answer of each row, when teaching. It is null where a row has none.
     pub answers: Vec<Term>,
     /// How they were read. When teaching, it is what the task should remember.
@@ -39,7 +41,7 @@ enum Conformed {
 
 impl Intake {
     pub fn problem(&self, row: usize) -> Term {
-        match (&self.rows, &*self.given.rows) {
+        let problem = match (&self.rows, &*self.given.rows) {
             (Conformed::Records(records), _) => records[row].clone(),
             (Conformed::Table(names, columns), Rows::Table(table)) => {
                 let values = columns
@@ -48,7 +50,8 @@ impl Intake {
                 Record::with_names(names.clone(), values.collect()).into()
             }
             _ => unreachable!("a table is conformed from a table"),
-        }
+        };
+        self.embeddings.add_to(problem, row)
     }
 }
 
@@ -74,13 +77,14 @@ impl Agent {
         answer: Option<&str>,
     ) -> Result<Intake> {
         let (answer, limits, small) = (answer.map(Text::from), self.limits, given.len() == 1);
+        let (teaching, precedents) = (answer.is_some(), index.clone());
         let work = move || {
-            let teaching = answer.is_some();
             let kinds = Settler::new(&given, &index, teaching);
             Reader { given: &given, known: &index.schema, reads: &reads, limits, teaching, kinds }
                 .read(answer.as_deref())
         };
-        if small { work() } else { compute(work).await }
+        let intake = if small { work() } else { compute(work).await }?;
+        self.embed(intake, &precedents, teaching).await
     }
 }
 
@@ -106,7 +110,8 @@ impl Reader<'_> {
         let Settler { schema, mut warnings, .. } = self.kinds;
         warnings.extend(lint::fields(self.reads, &schema, &paths, self.given.file.is_some()));
         warnings.extend(names::slips(&paths, self.known, self.reads));
-        Ok(Intake { given: self.given.clone(), rows, answers, schema, paths, warnings })
+        let (given, embeddings) = (self.given.clone(), Embeddings::default());
+        Ok(Intake { given, rows, embeddings, answers, schema, paths, warnings })
     }
 
     fn table(&mut self, columns: &[Column], answer: Option<&str>) -> Result<Read> {
@@ -156,7 +161,11 @@ impl Reader<'_> {
     fn cells(&self, column: &Column, field: Option<Field>, answers: bool) -> Result<Vec<Term>> {
         let doubt = |doubt: &String| Error::Input(doubt.clone());
         let Some(field) = field else { return column.values.as_ref().cloned().map_err(doubt) };
-        let respell = if answers { Field::respell_answer } else { Field::respell };
+        let respell = match field.kind {
+            _ if answers => Field::respell_answer,
+            Kind::Vector => Field::respell_vector,
+            _ => Field::respell,
+        };
         let labels = field.has_labels() || (answers && field.kind == Kind::Category);
         let is_label = |cell: &str| {
             labels
@@ -212,9 +221,9 @@ impl Reader<'_> {
                 );
                 rename(record, &aliases);
             }
-            each_leaf("", problem, &mut |path, value| match surveys.get_mut(path) {
-                Some(survey) => survey.add(value, 1),
-                None => surveys.entry(path.into()).or_default().add(value, 1),
+            each_value("", problem, &mut |path, value| match surveys.get_mut(path) {
+                Some(survey) => survey.add_whole(value, 1),
+                None => surveys.entry(path.into()).or_default().add_whole(value, 1),
             });
         }
         self.kinds.fields(&surveys, answer.as_deref(), self.teaching)?;
@@ -284,6 +293,17 @@ impl Reader<'_> {
 
     fn misfit(&self, row: usize, path: &str, kind: Kind, value: &Term) -> Error {
         let shown = value.as_str().map_or_else(|| value.to_string(), |text| format!("{text:?}"));
+        if let Some(field) = self.kinds.schema.fields.get(path).filter(|_| kind == Kind::Vector) {
+            let size = if field.length > 0 { format!("{} ", field.length) } else { String::new() };
+            let fault = match numbers(value) {
+                Some(numbers) => format!("this one has {}", numbers.len()),
+                None => format!("{shown:.60} is not a list of numbers"),
+            };
+            let place = self.given.place(row);
+            return Error::Input(format!(
+                "{place}: `{path}` holds vectors of {size}numbers, and {fault}"
+            ));
+        }
         let remedy = match kind {
             _ if self.teaching || !self.known.fields.contains_key(path) => {
                 format!("; correct it, or pass --kind '{path}=category'")
@@ -330,8 +350,8 @@ fn survey(column: &Column) -> Survey {
     for (cell, times) in counts.into_iter().enumerate().filter(|(_, times)| *times > 0) {
         match column.values.as_ref().map(|values| &values[cell]) {
             Ok(Term::Null) => {}
-            Ok(value) => survey.add(value, times),
-            Err(_) => survey.add(&Term::Text(column.cells[cell].clone()), times),
+            Ok(value) => survey.add_whole(value, times),
+            Err(_) => survey.add_whole(&Term::Text(column.cells[cell].clone()), times),
         }
     }
     survey

@@ -12,6 +12,7 @@ mod answer;
 mod ask;
 mod bench;
 mod compute;
+mod embed;
 mod error;
 mod eval;
 mod explanation;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use foldhash::{HashMap, HashSet};
 
 use super::error::listed;
-use crate::recall::Schema;
+use crate::recall::{Field, Schema, embedded_text};
 use crate::term::Text;
 use crate::theory::{Use, nearest, suggest};
 
@@ -39,6 +39,11 @@ pub fn aliases<'a>(given: &[Text], known: impl Iterator<Item = &'a Text>) -> Has
     pairs.map(|[given, known]| (given[0].clone(), known[0].clone())).collect()
 }
 
+/// A task's fields, less those that it adds itself.
+fn given_fields(schema: &Schema) -> impl Iterator<Item = (&Text, &Field)> {
+    schema.fields.iter().filter(|(name, _)| embedded_text(name).is_none())
+}
+
 /// Says which columns that the task relies on are missing from a table, if any are.
 pub fn missing(
     columns: &[Text],
@@ -47,7 +52,8 @@ pub fn missing(
     teaching: bool,
 ) -> Option<String> {
     let fields = &schema.fields;
-    let taught = fields.iter().filter(|(name, field)| field.relied_on || reads.contains_key(*name));
+    let taught =
+        given_fields(schema).filter(|(name, field)| field.relied_on || reads.contains_key(*name));
     // With nothing taught, the rules are all there is to go by.
     let ruled = reads.keys().filter(|_| fields.is_empty() && !teaching);
     let present: HashSet<&Text> = columns.iter().collect();
@@ -73,8 +79,12 @@ pub fn slips(given: &[Text], schema: &Schema, reads: &BTreeMap<Text, Use>) -> Ve
     let unknown = given
         .iter()
         .filter(|name| !schema.fields.contains_key(*name) && !reads.contains_key(*name));
-    let absent =
-        || schema.fields.keys().take(1000).filter(|name| given.binary_search(name).is_err());
+    let absent = || {
+        given_fields(schema)
+            .map(|(name, _)| name)
+            .take(1000)
+            .filter(|name| given.binary_search(name).is_err())
+    };
     let slip = |name: &Text| {
         let known = nearest(name, absent().map(Text::as_str))?;
         Some(format!("the task has never seen a field `{name}`; did you mean `{known}`?"))

@@ -37,6 +37,7 @@ pub struct Problems {
     pub(super) file: Option<Arc<File>>,
     pub(super) kinds: Vec<(Text, Kind)>,
     pub(super) allow_missing: bool,
+    pub(super) embedder: Option<Text>,
 }
 
 /// Where problems were read from.
@@ -82,7 +83,13 @@ impl Problems {
     }
 
     fn of(rows: Rows) -> Problems {
-        Problems { rows: rows.into(), file: None, kinds: Vec::new(), allow_missing: false }
+        Problems {
+            rows: rows.into(),
+            file: None,
+            kinds: Vec::new(),
+            allow_missing: false,
+            embedder: None,
+        }
     }
 
     /// Says which file the rows came from, and on which line each starts. Messages then name those,
@@ -103,6 +110,17 @@ impl Problems {
     #[must_use]
     pub fn allow_missing(self, allow_missing: bool) -> Problems {
         Problems { allow_missing, ..self }
+    }
+
+    /// Has the task embed its text fields with a sentence model, from these cases on. `model` is a
+    /// folder, or a name on the Hugging Face hub such as [`DEFAULT_EMBEDDER`](crate::DEFAULT_EMBEDDER),
+    /// which is downloaded if need be. Nothing else ever downloads a model.
+    ///
+    /// The call that gets these problems fails in a build without the `embed` feature, and if the
+    /// task has precedents that were not embedded by this model.
+    #[must_use]
+    pub fn embed(self, model: &str) -> Problems {
+        Problems { embedder: Some(model.into()), ..self }
     }
 
     /// How many there are.

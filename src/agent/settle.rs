@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use super::names::loosely;
 use super::{Error, Problems, Result};
-use crate::recall::{Field, Index, Kind, Schema, Survey};
+use crate::recall::{Field, Index, Kind, Schema, Survey, embedded_text};
 use crate::term::{Term, Text};
 
 /// The most warnings about kinds.
@@ -44,6 +44,11 @@ impl<'a> Settler<'a> {
                 return Err(Error::unknown("field", name, paths()));
             }
         }
+        if let Some(path) = surveys.keys().find(|path| embedded_text(path).is_some()) {
+            return Err(Error::Input(format!(
+                "`{path}` is a name that tasks keep for their own embeddings; rename the field"
+            )));
+        }
         // A file that at least doubles the precedents says which columns are usual from then on.
         let decisive =
             self.teaching && self.given.file.is_some() && self.given.len() >= self.index.len();
@@ -65,6 +70,9 @@ impl<'a> Settler<'a> {
                 ));
                 continue;
             };
+            if let Some(old) = old.filter(|old| old.kind == field.kind && old.length > 0) {
+                field.length = old.length;
+            }
             let usual = if self.given.is_table() {
                 survey.count > 0
             } else {
@@ -72,9 +80,11 @@ impl<'a> Settler<'a> {
             };
             field.relied_on = field.kind != Kind::Identifier
                 && if decisive { usual } else { old.is_some_and(|old| old.relied_on) };
+            // Asks may have the field too, and a column of theirs cannot go on with vectors.
+            let vectors = old.into_iter().chain([field]).any(|field| field.kind == Kind::Vector);
             let reread = self.teaching
                 && old.is_none_or(|old| !old.reads_like(field))
-                && self.index.has_field(path);
+                && (vectors || self.index.has_field(path));
             self.schema.layout += u64::from(reread);
             self.schema.fields.insert(path.clone(), field);
         }
@@ -87,6 +97,11 @@ impl<'a> Settler<'a> {
             return Err(Error::Input(format!(
                 "no row of {} has an answer in `{name}`",
                 self.given.name()
+            )));
+        }
+        if self.chosen(name) == Some(Kind::Vector) {
+            return Err(Error::Input(format!(
+                "`{name}` holds the answers, which cannot be vectors"
             )));
         }
         if let Some((before, _)) =
@@ -171,6 +186,11 @@ impl<'a> Settler<'a> {
             Some(new) => old.or(Some(Field { kind: Kind::Category, ..new })),
             None => old,
         };
+        if let Some(strays @ 1..) = survey.strays_among_vectors().filter(|_| old.is_none()) {
+            self.warn(format!(
+                "`{path}` is not read as a vector, since it has another length or other content in {strays} of the rows; --kind '{path}=vector' finds the first"
+            ));
+        }
         if field.is_some_and(|field| field.kind == Kind::Category) {
             if let Some(word) = survey.word_among_numbers().filter(|_| old.is_none()) {
                 self.warn(format!(
@@ -196,6 +216,7 @@ impl<'a> Settler<'a> {
 /// Whether a kind that new values suggest replaces the one remembered.
 fn outweighs(new: Field, old: Field) -> bool {
     match (old.evidence, old.kind, new.kind) {
+        (_, Kind::Vector, _) => old.length == 0 && new.kind == Kind::Vector,
         (Field::CHOSEN, ..) => false,
         // Values that now repeat were never identifiers.
         (_, Kind::Identifier, other) => other != Kind::Identifier && new.is_settled(),
@@ -210,7 +231,8 @@ fn fits(index: &Index, path: &str, old: Option<Field>, field: Field) -> bool {
     let symbols = index.symbols(path).flat_map(|symbol| {
         if let Term::List(members) = symbol { members } else { std::slice::from_ref(symbol) }
     });
+    let vectors = old.is_some_and(|old| old.kind == Kind::Vector) && index.has_field(path);
     symbols
-        .chain(index.has_numbers(path).then_some(&like_stored))
+        .chain((vectors || index.has_numbers(path)).then_some(&like_stored))
         .all(|value| field.respell(value).is_ok())
 }

@@ -12,7 +12,7 @@ use super::{Agent, Answer, Error, Explanation, FieldMatch, Ground, Reason, Resul
 use crate::memory::{
     Asked, Basis, Cited, EpisodeId, ImpasseKind, Move, Outcome, Resolution, Series,
 };
-use crate::recall::{Index, Kind, Measure, Wording, leaves};
+use crate::recall::{Index, Kind, Measure, Wording, as_given, leaves};
 use crate::reflect::{Attempt, World};
 use crate::solve::{Budget, Instrument};
 use crate::term::{Term, Text};
@@ -48,7 +48,7 @@ impl Agent {
                 precedents: Vec::new(),
             },
             task: episode.task.clone(),
-            problem: episode.problem.clone(),
+            problem: as_given(&episode.problem).into_owned(),
             time: jiff::Timestamp::from_second(time).unwrap_or_default().to_string(),
             heard: corrected.or(episode.truth),
             reasons: vec![Ground::Taught.into()],
@@ -74,7 +74,8 @@ impl Agent {
                 ground: Ground::Subtask {
                     episode: id.part(index),
                     task: subtask.task.clone(),
-                    problem: Some(subtask.problem.clone()).filter(|own| *own != problem),
+                    problem: (subtask.problem != problem)
+                        .then(|| as_given(&subtask.problem).into_owned()),
                     answer: subtask.outcome.answer.clone(),
                     abandoned: subtask.abandoned,
                 },
@@ -242,7 +243,9 @@ fn compare(index: &Index, measure: &Measure, problem: &Term, precedent: &Term) -
         leaves(side, |_, path, values| {
             drop(found.insert(
                 path.into(),
-                if let [only] = values {
+                if index.is(path, Kind::Vector) {
+                    format!("{} numbers", values.len()).as_str().into()
+                } else if let [only] = values {
                     (*only).clone()
                 } else {
                     values.iter().copied().cloned().collect()
@@ -256,6 +259,7 @@ fn compare(index: &Index, measure: &Measure, problem: &Term, precedent: &Term) -
             let (problem, precedent) = (ours.remove(&field), theirs.remove(&field));
             let shared = match problem.as_ref().zip(precedent.as_ref()).filter(|_| difference > 0.0)
             {
+                _ if index.is(&field, Kind::Vector) => Vec::new(),
                 Some((ours, theirs)) if index.is(&field, Kind::Text) => {
                     Wording::new(index, &field, ours, true).shared_with(theirs)
                 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Parser, Subcommand};
 use massive_memory::input::{DateOrder, Decimal};
-use massive_memory::{Distance, Kind, Limits, MAX_NESTING};
+use massive_memory::{DEFAULT_EMBEDDER, Distance, Kind, Limits, MAX_NESTING};
 
 /// Agents that answer, remember, explain and improve with experience.
 #[derive(Parser)]
@@ -234,9 +234,12 @@ pub struct Question {
 #[derive(clap::Args)]
 #[group(skip)]
 pub struct Reading {
-    /// Read a field as category, number, date, text or identifier
+    /// Read a field as category, number, date, text, vector or identifier
     #[arg(long, value_name = "FIELD=KIND", value_parser = kind, help_heading = "Reading")]
     pub kind: Vec<(String, Kind)>,
+    /// Also compare texts by meaning, with a sentence model: a folder, or a name to download from the hub
+    #[arg(long, value_name = "MODEL", num_args = 0..=1, default_missing_value = DEFAULT_EMBEDDER, help_heading = "Reading")]
+    pub embed: Option<String>,
     /// Accept a table that lacks columns which the task relies on
     #[arg(long, help_heading = "Reading")]
     pub allow_missing: bool,

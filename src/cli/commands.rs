@@ -331,5 +331,6 @@ impl Session {
 }
 
 fn with_kinds(problems: Problems, reading: &Reading) -> Problems {
+    let problems = reading.embed.as_deref().into_iter().fold(problems, Problems::embed);
     reading.kind.iter().fold(problems, |problems, (field, kind)| problems.kind(field, *kind))
 }

@@ -118,7 +118,9 @@ fn blank(taught: &Taught) -> String {
 
 fn kinds(taught: &Taught) -> String {
     let mut text = String::from("Fields are read as below. To change one, pass --kind FIELD=KIND.");
-    for kind in [Kind::Number, Kind::Date, Kind::Category, Kind::Text, Kind::Identifier] {
+    for kind in
+        [Kind::Number, Kind::Date, Kind::Category, Kind::Text, Kind::Vector, Kind::Identifier]
+    {
         let names: Vec<&Text> = taught
             .fields
             .iter()

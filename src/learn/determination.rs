@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 
 use super::{classes, field_values};
-use crate::recall::{Index, Kind, Spot};
+use crate::recall::{Index, Spot};
 use crate::term::Text;
 
 /// It judges by about this many precedents, evenly spaced, and takes at most this many fields.
@@ -14,12 +14,8 @@ const MOST_FIELDS: usize = 6;
 pub fn determination(index: &Index, spots: &[Spot]) -> (Vec<Text>, usize) {
     let sample: Vec<Spot> = spots.iter().copied().step_by((spots.len() / SAMPLE) | 1).collect();
     let (spots, classes) = classes(index, &sample);
-    let columns: Vec<(&Text, Vec<u32>)> = index
-        .paths()
-        .into_iter()
-        .filter(|path| !index.is(path, Kind::Identifier))
-        .map(|path| (path, field_values(index, path, &spots).codes))
-        .collect();
+    let columns: Vec<(&Text, Vec<u32>)> =
+        index.features().map(|path| (path, field_values(index, path, &spots).codes)).collect();
     let mut entries = vec![Some(0); spots.len()];
     let mut shares = vec![0.0; classes.len()];
     classes.iter().for_each(|class| shares[*class as usize] += 1.0 / classes.len() as f64);

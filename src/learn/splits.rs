@@ -44,7 +44,7 @@ impl Splits {
             (0..=classes.len()).map(|n| n as f64 * (n.max(1) as f64).ln()).collect();
         let class_spread = totals.iter().map(|total| spreads[*total as usize]).sum();
         let tally = Tally { classes, totals, spreads, class_spread };
-        let paths = index.paths().into_iter().filter(|path| !index.is(path, Kind::Identifier));
+        let paths = index.features();
         Splits(
             paths
                 .filter_map(|path| Some((path.clone(), tally.split(index, path, &spots)?)))
@@ -97,7 +97,7 @@ impl Tally {
     fn split(&self, index: &Index, path: &str, spots: &[Spot]) -> Option<Split> {
         let numbers = index.cells(path, spots).map(|cell| match cell.value() {
             Value::Number(number) => Some(number),
-            Value::Symbol(_) => None,
+            Value::Symbol(_) | Value::Vector(_) => None,
         });
         if numbers.values.iter().all(Option::is_some) {
             return self.threshold(&numbers, index.is(path, Kind::Date));

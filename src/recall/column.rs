@@ -11,6 +11,7 @@ use super::kernel::{ABSENT, Bounds, LANES, Lanes};
 use super::kinds::{Field, Kind};
 use super::leaves::Value;
 use super::postings::Postings;
+use super::vectors::Vectors;
 use crate::term::{Term, Text};
 
 /// The code of a row that lacks the field.
@@ -39,6 +40,7 @@ pub struct Column {
 pub enum Values {
     Numbers { values: Vec<f64>, range: (f64, f64), scale: Scale },
     Symbols { values: Symbols, lists: bool },
+    Vectors(Vectors),
 }
 
 /// Maps numbers to the bytes below [`ABSENT`], in even steps. Those outside it take the end bytes.
@@ -93,6 +95,7 @@ impl Values {
         match self {
             Values::Numbers { values, .. } => values.len(),
             Values::Symbols { values, .. } => values.len(),
+            Values::Vectors(vectors) => vectors.len(),
         }
     }
 
@@ -104,6 +107,9 @@ impl Values {
             Values::Symbols { values, .. } => values
                 .get_index(code.into())
                 .map(|symbol| Value::Symbol(std::borrow::Cow::Borrowed(symbol))),
+            Values::Vectors(vectors) => {
+                vectors.get(code.into()).map(|unit| Value::Vector(unit.into()))
+            }
         }
     }
 
@@ -114,6 +120,7 @@ impl Values {
             Values::Numbers { values, scale, .. } => scale.byte(values[usize::from(code)]),
             Values::Symbols { .. } if code < OWN_BYTES.into() => code as u8,
             Values::Symbols { .. } => OWN_BYTES + (code % u16::from(ABSENT - OWN_BYTES)) as u8,
+            Values::Vectors(_) => 0,
         }
     }
 }
@@ -169,6 +176,10 @@ impl Column {
                     postings.add(code, symbol, words, 1);
                 }
                 code
+            }
+            (Values::Vectors(vectors), Value::Vector(unit)) => {
+                vectors.push(unit);
+                vectors.len() - 1
             }
             _ => unreachable!("a segment picks the column by the value's type"),
         };

@@ -181,7 +181,8 @@ impl Index {
 
     /// Whether any precedent has this field.
     pub fn has_field(&self, path: &str) -> bool {
-        self.has_numbers(path) || self.symbols(path).next().is_some()
+        self.has_numbers(path)
+            || self.segments().any(|segment| segment.column(path, false).is_some())
     }
 
     /// Whether any precedent has a number or a date in this field.

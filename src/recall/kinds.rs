@@ -8,6 +8,8 @@ use jiff::civil::{Date, DateTime};
 use jiff::tz::Offset;
 use unicode_normalization::{UnicodeNormalization, is_nfc};
 
+use super::derived::as_given;
+use super::vectors::numbers;
 use crate::memory::OWN_METHOD;
 use crate::term::{Term, Text};
 
@@ -34,14 +36,17 @@ pub enum Kind {
     Text,
     /// Tells cases apart, and says nothing about how alike they are.
     Identifier,
+    /// Lists of numbers of one length, such as embeddings, which compare by their cosine.
+    Vector,
 }
 
-const NAMES: [(Kind, &str); 5] = [
+const NAMES: [(Kind, &str); 6] = [
     (Kind::Category, "category"),
     (Kind::Number, "number"),
     (Kind::Date, "date"),
     (Kind::Text, "text"),
     (Kind::Identifier, "identifier"),
+    (Kind::Vector, "vector"),
 ];
 
 impl Kind {
@@ -66,7 +71,7 @@ impl FromStr for Kind {
         let found = NAMES.iter().find(|(_, other)| *other == name);
         found.map(|(kind, _)| *kind).ok_or_else(|| {
             format!(
-                "`{name}` is not a kind; the kinds are category, number, date, text and identifier"
+                "`{name}` is not a kind; the kinds are category, number, date, text, identifier and vector"
             )
         })
     }
@@ -83,6 +88,8 @@ pub struct Field {
     pub evidence: u32,
     /// A table must have this column.
     pub relied_on: bool,
+    /// How many numbers each of its vectors has, or 0 if it has had none.
+    pub length: u32,
 }
 
 /// A value is not of its field's kind.
@@ -104,7 +111,7 @@ impl Field {
 
     /// Whether values are text even where they look like numbers.
     pub fn is_verbatim(self) -> bool {
-        self.kind == Kind::Text || (self.codes && self.kind != Kind::Number)
+        self.kind == Kind::Text || (self.codes && !matches!(self.kind, Kind::Number | Kind::Vector))
     }
 
     /// Whether its values are labels that stay as written. An inferred category may instead be
@@ -116,7 +123,8 @@ impl Field {
 
     /// Whether two fields give the same columns.
     pub fn reads_like(self, other: Field) -> bool {
-        (self.kind, self.is_verbatim()) == (other.kind, other.is_verbatim())
+        (self.kind, self.is_verbatim(), self.length)
+            == (other.kind, other.is_verbatim(), other.length)
     }
 
     /// Reads a problem's value. Spreadsheets and data frames write `true` as `TRUE` and `True`.
@@ -128,6 +136,18 @@ impl Field {
         {
             Some(truth) => Ok(Some(truth).filter(|truth| truth != value)),
             None => self.respell_exactly(value, self.has_labels()),
+        }
+    }
+
+    /// Reads the whole value of a vector field: a list of numbers, or a JSON array in a text.
+    pub fn respell_vector(self, value: &Term) -> Respelled {
+        let is_gap = |text: &str| text.is_empty() || Kind::stands_for_nothing(text);
+        match numbers(value) {
+            Some(numbers) if numbers.len() == self.length as usize => {
+                Ok(Some(numbers.into_iter().map(Term::number).collect()))
+            }
+            _ if value.as_str().map(str::trim).is_some_and(is_gap) => Ok(Some(Term::Null)),
+            _ => Err(Misfit(Kind::Vector)),
         }
     }
 
@@ -152,7 +172,7 @@ impl Field {
                 (_, Term::Float(number)) => {
                     Ok(Some(Term::number(*number)).filter(|whole| whole != value))
                 }
-                (Kind::Number, other) if other.as_f64().is_none() => Err(misfit),
+                (Kind::Number | Kind::Vector, other) if other.as_f64().is_none() => Err(misfit),
                 _ => Ok(None),
             };
         };
@@ -160,6 +180,7 @@ impl Field {
         match self.kind {
             _ if trimmed.is_empty() => Ok(Some(Term::Null)),
             Kind::Number | Kind::Date if Kind::stands_for_nothing(trimmed) => Ok(Some(Term::Null)),
+            Kind::Vector => Err(misfit),
             Kind::Number if is_code(trimmed) && !self.codes => Err(misfit),
             Kind::Number => match trimmed.parse::<f64>() {
                 Ok(number) if number.is_finite() => Ok(Some(Term::number(number))),
@@ -187,9 +208,10 @@ fn truth(text: &str) -> Option<Term> {
     ["true", "false"].into_iter().find(|truth| truth.eq_ignore_ascii_case(text)).map(Term::from)
 }
 
-/// A hash that is the same for the same problem under any kinds, known or not yet known.
+/// A hash that is the same for the same problem under any kinds, known or not yet known, and with
+/// or without embeddings.
 pub fn identity(problem: &Term) -> u64 {
-    problem.fingerprint(|text| {
+    as_given(problem).fingerprint(|text| {
         let spelled = || {
             truth(text)
                 .or_else(|| date(text).filter(|_| text.len() > 10).map(|(iso, _)| Term::Text(iso)))

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use super::kinds::{self, Field, Kind, is_reserved};
 use super::schema::Schema;
+use super::vectors::direction;
 use crate::term::{Term, Text};
 
 /// A field's value, as recall compares it.
@@ -13,6 +14,8 @@ pub enum Value<'a> {
     Number(f64),
     /// One value, or a list of two or more different ones in a fixed order.
     Symbol(Cow<'a, Term>),
+    /// A direction, as a vector of length 1.
+    Vector(Cow<'a, [f32]>),
 }
 
 pub fn join<'a>(path: &str, name: &'a str) -> Cow<'a, str> {
@@ -24,15 +27,20 @@ pub fn is_within(path: &str, field: &str) -> bool {
     path.strip_prefix(field).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
 }
 
-/// Visits each value under `path` that is no list and no record. A list adds nothing to the path.
-pub fn each_leaf<'a>(path: &str, value: &'a Term, visit: &mut impl FnMut(&str, &'a Term)) {
+/// Visits each value under `path` that is no record and no list, and each list of numbers. Any other
+/// list adds nothing to the path.
+pub fn each_value<'a>(path: &str, value: &'a Term, visit: &mut impl FnMut(&str, &'a Term)) {
     match value {
         Term::Null => {}
-        Term::List(items) => items.iter().for_each(|item| each_leaf(path, item, visit)),
+        Term::List(items)
+            if items.is_empty() || items.iter().any(|item| item.as_f64().is_none()) =>
+        {
+            items.iter().for_each(|item| each_value(path, item, visit))
+        }
         Term::Record(record) => record
             .fields()
             .filter(|(name, _)| !is_reserved(name))
-            .for_each(|(name, inner)| each_leaf(&join(path, name), inner, visit)),
+            .for_each(|(name, inner)| each_value(&join(path, name), inner, visit)),
         _ => visit(path, value),
     }
 }
@@ -49,7 +57,9 @@ pub fn leaves<'a>(problem: &'a Term, mut visit: impl FnMut(usize, &str, &[&'a Te
             .for_each(|(slot, (name, value))| visit(slot, name, &[value]));
     }
     let mut paths: BTreeMap<Text, Vec<&Term>> = BTreeMap::new();
-    each_leaf("", problem, &mut |path, leaf| paths.entry(path.into()).or_default().push(leaf));
+    each_value("", problem, &mut |path, value| {
+        paths.entry(path.into()).or_default().extend(value.items())
+    });
     paths.iter().enumerate().for_each(|(slot, (path, values))| visit(slot, path, values));
 }
 
@@ -67,6 +77,9 @@ impl<'a> Value<'a> {
     /// Reads the conformed values at one path, by its kind if that is known, and else by their type.
     #[inline]
     pub fn read(values: &[&'a Term], field: Option<Field>) -> Option<Value<'a>> {
+        if let Some(Field { kind: Kind::Vector, length, .. }) = field {
+            return direction(values, length as usize).map(|unit| Value::Vector(unit.into()));
+        }
         let one = |value: &'a Term| match (field.map(|field| field.kind), value.as_f64()) {
             (Some(Kind::Number), number) => number.map(Value::Number),
             (Some(Kind::Date), _) => Some(Value::Number(kinds::date(value.as_str()?)?.1)),
@@ -86,6 +99,7 @@ impl<'a> Value<'a> {
         values.for_each(|value| match value {
             Value::Number(number) => numbers.push(number),
             Value::Symbol(symbol) => symbols.push(symbol.into_owned()),
+            Value::Vector(_) => unreachable!("a vector is read whole"),
         });
         symbols.sort_by_cached_key(Term::to_string);
         symbols.dedup();

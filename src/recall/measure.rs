@@ -4,10 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 
+use super::derived::embedded_text;
 use super::distance::{Distance, ONE, between_numbers, between_sets};
 use super::index::Index;
 use super::kinds::{Field, Kind};
 use super::leaves::{Value, leaves, members};
+use super::vectors;
 use super::wording::Wording;
 use crate::term::{Term, Text};
 use crate::theory::{Comparison, Likeness};
@@ -96,13 +98,21 @@ impl Measure {
     }
 
     /// The rule of a path, or of the nearest object that it is inside. There is none for a field
-    /// that does not count, as identifiers do not in `overlap` unless they are named.
+    /// that does not count, as identifiers do not in `overlap` unless they are named, vectors do not
+    /// in `gower`, and another task's embeddings never do.
     pub(super) fn rule(
         &self,
         path: &str,
         field: Option<Field>,
         distance: Distance,
     ) -> Option<&Rule> {
+        let ignored = field.map_or_else(
+            || embedded_text(path).is_some(),
+            |field| field.kind == Kind::Vector && distance == Distance::Gower,
+        );
+        if ignored {
+            return None;
+        }
         let outwards = std::iter::successors(Some(path), |path| Some(path.rsplit_once('.')?.0));
         let own = outwards
             .take_while(|_| !self.declared.is_empty())
@@ -223,6 +233,7 @@ impl Wanted<'_> {
         match (&self.rule.comparison, &self.value, other) {
             _ if self.value == *other => 0,
             (Comparison::Exact, ..) => ONE,
+            (_, Value::Vector(a), Value::Vector(b)) => vectors::between(a, b),
             (Comparison::Taxonomy(_) | Comparison::Table(_), ..) => {
                 let theirs = self.members(other);
                 let best = |own| {

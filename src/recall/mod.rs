@@ -6,6 +6,7 @@
 //! threads, or how the rows happen to lie in segments. Ties go to the most recent precedent.
 
 mod column;
+mod derived;
 mod distance;
 mod index;
 mod kernel;
@@ -22,19 +23,22 @@ mod spots;
 mod survey;
 #[cfg(test)]
 mod tests;
+mod vectors;
 mod wording;
 mod words;
 
+pub(crate) use derived::{as_given, embedded_text, embedding_of};
 pub use distance::Distance;
 pub use index::Neighbour;
 pub(crate) use index::{Index, Precedent};
 pub use kinds::Kind;
 pub(crate) use kinds::{FACTS, Field, Misfit, date, identity, is_reserved};
-pub(crate) use leaves::{Value, each_leaf, is_within, leaves, members, values};
+pub(crate) use leaves::{Value, each_value, is_within, leaves, members, values};
 pub(crate) use measure::Measure;
 pub(crate) use schema::Schema;
 pub(crate) use segment::{MOST_AT_ONE_POSITION, Origin, Segment};
 pub(crate) use spots::{Coded, Spot};
 pub(crate) use survey::Survey;
+pub(crate) use vectors::numbers;
 pub(crate) use wording::Wording;
 pub(crate) use words::words;

@@ -232,6 +232,16 @@ impl<'a> Test<'a> {
             return Test::bounded(wording.to_each(column.postings()), column);
         }
         let comparison = &wanted.rule.comparison;
+        if let (Value::Vector(unit), Values::Vectors(vectors)) = (&wanted.value, &column.values) {
+            let (bytes, difference) = vectors.each_from(unit);
+            return match comparison {
+                Comparison::Exact => {
+                    let differs = |code| u64::from(vectors.get(code) != Some(unit)) * ONE;
+                    Test::bounded((bytes, differs), column)
+                }
+                _ => Test::bounded((bytes, difference), column),
+            };
+        }
         let is_listed = !wanted.words
             && matches!(comparison, Comparison::Overlap | Comparison::Covers)
             && !column.is_numeric();

@@ -6,8 +6,10 @@ use serde::{Deserialize, Serialize};
 use serde_bytes::Bytes;
 
 use super::column::{Column, NONE, Symbols, Values};
+use super::kinds::{Field, Kind};
 use super::schema::Schema;
 use super::segment::{Origin, Row, SEGMENT_ROWS, Segment};
+use super::vectors::Vectors;
 use crate::memory::EpisodeId;
 use crate::memory::{Terms, codec};
 
@@ -35,6 +37,7 @@ struct Saved<'a> {
 struct SavedColumn<'a> {
     path: &'a str,
     symbols: usize,
+    /// Of 64 bits, or of 32 in vectors.
     #[serde(borrow)]
     numbers: &'a Bytes,
     /// One byte a row if there are fewer than 256 values, and else two.
@@ -67,6 +70,9 @@ impl Segment {
                 }
                 Values::Symbols { values, .. } => {
                     (values.iter().map(|symbol| terms.push(symbol)).count(), Vec::new(), codes)
+                }
+                Values::Vectors(vectors) => {
+                    (0, vectors.numbers().iter().flat_map(|x| x.to_le_bytes()).collect(), codes)
                 }
             });
         }
@@ -126,7 +132,11 @@ impl Segment {
             });
         }
         for column in saved.columns {
+            let field = schema.fields.get(column.path).copied();
             let values = match column.numbers.as_chunks().0 {
+                _ if let Some(Field { kind: Kind::Vector, length, .. }) = field => {
+                    Values::Vectors(vectors(column.numbers, length as usize)?)
+                }
                 [] => Values::symbols(symbols(column.symbols)?),
                 numbers => Values::numbers(
                     numbers.iter().map(|bytes| f64::from_le_bytes(*bytes)).collect(),
@@ -153,13 +163,17 @@ impl Segment {
             {
                 return None;
             }
-            segment.push_column(Column::new(
-                column.path.into(),
-                schema.fields.get(column.path).copied(),
-                values,
-                codes,
-            ));
+            segment.push_column(Column::new(column.path.into(), field, values, codes));
         }
         Some(segment.finish())
     }
+}
+
+fn vectors(bytes: &[u8], length: usize) -> Option<Vectors> {
+    let numbers: Vec<f32> = bytes.as_chunks().0.iter().map(|x| f32::from_le_bytes(*x)).collect();
+    (length > 0 && numbers.len().is_multiple_of(length)).then(|| {
+        let mut vectors = Vectors::default();
+        numbers.chunks(length).for_each(|vector| vectors.push(vector));
+        vectors
+    })
 }

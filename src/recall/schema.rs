@@ -18,11 +18,13 @@ pub struct Schema {
     pub layout: u64,
     /// How many files have been taught. It makes two that overlap conflict, so that one starts again.
     pub files: u64,
+    /// The sentence model that embeds its texts: a name on the hub, or the absolute path of a folder.
+    pub embedder: Option<Text>,
 }
 
 impl Schema {
-    /// The form that a version keeps: `schema(Layout, Files, Answer, Fields)`, the last two being lists of
-    /// `field(Path, Kind, Codes, Evidence, ReliedOn)`.
+    /// The form that a version keeps: `schema(Layout, Files, Answer, Fields, Embedder)`. The answer and
+    /// the fields are lists of `field(Path, Kind, Codes, Evidence, ReliedOn, Length)`.
     pub fn to_term(&self) -> Term {
         let field = |(path, field): (&Text, &Field)| {
             let kind = field.kind.to_string().as_str().into();
@@ -34,6 +36,7 @@ impl Schema {
                     field.codes.into(),
                     Term::Int(field.evidence.into()),
                     field.relied_on.into(),
+                    Term::Int(field.length.into()),
                 ],
             )
         };
@@ -45,14 +48,21 @@ impl Schema {
                 Term::Int(self.files as i64),
                 answer,
                 self.fields.iter().map(field).collect(),
+                self.embedder.iter().map(Term::from).collect(),
             ],
         )
     }
 
     pub fn from_term(term: &Term) -> Option<Schema> {
         let field = |term: &Term| {
-            let [Term::Text(path), Term::Text(kind), codes, Term::Int(evidence), relied_on] =
-                term.children()
+            let [
+                Term::Text(path),
+                Term::Text(kind),
+                codes,
+                Term::Int(evidence),
+                relied_on,
+                Term::Int(length),
+            ] = term.children()
             else {
                 return None;
             };
@@ -61,10 +71,12 @@ impl Schema {
                 codes: *codes == "true",
                 evidence: *evidence as u32,
                 relied_on: *relied_on == "true",
+                length: *length as u32,
             };
             Some((path.clone(), field))
         };
-        let [Term::Int(layout), Term::Int(files), answer, fields] = term.children() else {
+        let [Term::Int(layout), Term::Int(files), answer, fields, embedder] = term.children()
+        else {
             return None;
         };
         let fields = fields.children().iter().map(field).collect::<Option<_>>()?;
@@ -73,6 +85,7 @@ impl Schema {
             answer: answer.children().first().and_then(field),
             layout: *layout as u64,
             files: *files as u64,
+            embedder: embedder.children().first().and_then(Term::as_str).map(Text::from),
         })
     }
 
@@ -93,22 +106,29 @@ impl Schema {
     /// Respells every value under `path` that fits its field's kind. Returns the path, kind and
     /// value of the first that does not.
     pub fn conform(&self, path: &str, value: &mut Term) -> Option<(Text, Kind, Term)> {
+        let field = self.fields.get(path);
+        let vector = field.filter(|field| field.kind == Kind::Vector);
         match value {
             Term::Null => None,
-            Term::List(items) => Arc::make_mut(items)
-                .iter_mut()
-                .map(|item| self.conform(path, item))
-                .fold(None, Option::or),
-            Term::Record(record) => {
+            Term::List(items)
+                if vector.is_none() || matches!(items.first(), Some(Term::List(_))) =>
+            {
+                Arc::make_mut(items)
+                    .iter_mut()
+                    .map(|item| self.conform(path, item))
+                    .fold(None, Option::or)
+            }
+            Term::Record(record) if vector.is_none() => {
                 let fields = Arc::make_mut(record).fields_mut();
                 fields
                     .map(|(name, inner)| self.conform(&join(path, name), inner))
                     .fold(None, Option::or)
             }
             _ => {
-                match self.fields.get(path).map_or_else(
+                let respell = if vector.is_some() { Field::respell_vector } else { Field::respell };
+                match field.map_or_else(
                     || Ok(value.as_str().and_then(composed)),
-                    |field| field.respell(value),
+                    |field| respell(*field, value),
                 ) {
                     Err(Misfit(kind)) => return Some((path.into(), kind, value.clone())),
                     Ok(Some(respelled)) => *value = respelled,

@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use foldhash::HashMap;
 
 use super::column::{Column, NONE, Symbols, Values};
+use super::derived::embedded_text;
 use super::index::Precedent;
 use super::kernel::LANES;
 use super::kinds::{Field, Kind, identity};
@@ -67,7 +68,7 @@ pub struct Segment {
     /// The rows that feedback made, by episode and by problem. The latest stands for a problem.
     pub(super) heard: HashMap<EpisodeId, Vec<u16>>,
     pub(super) corrected: HashMap<u64, u16>,
-    /// The columns of each path: of symbols, and of numbers. Only a field of no kind has both.
+    /// The columns of each path: of symbols or vectors, and of numbers. Only a field of no kind has both.
     paths: HashMap<Text, [Option<usize>; 2]>,
     /// The column that each slot of the last row went to.
     guesses: Vec<usize>,
@@ -118,6 +119,10 @@ impl Segment {
                 || schema.fields.get(path).copied(),
                 |guess| self.columns[guess].field,
             );
+            // A subtask's problem may have its caller's embeddings.
+            if field.is_none() && embedded_text(path).is_some() {
+                return;
+            }
             let Some(value) = Value::read(values, field) else { return };
             let numeric = matches!(value, Value::Number(_));
             let column = guess
@@ -146,6 +151,8 @@ impl Segment {
         self.column(path, numeric).unwrap_or_else(|| {
             let values = if numeric {
                 Values::numbers(Vec::new())
+            } else if field.is_some_and(|field| field.kind == Kind::Vector) {
+                Values::Vectors(Default::default())
             } else {
                 Values::symbols(Symbols::default())
             };

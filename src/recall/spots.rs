@@ -188,6 +188,12 @@ impl Index {
         self.segments().flat_map(|segment| &segment.columns).map(|column| &column.path).collect()
     }
 
+    /// Those whose values can part the rows into groups, as identifiers and vectors cannot.
+    pub fn features(&self) -> impl Iterator<Item = &Text> {
+        let parts = |path: &&Text| !self.is(path, Kind::Identifier) && !self.is(path, Kind::Vector);
+        self.paths().into_iter().filter(parts)
+    }
+
     pub fn field(&self, path: &str) -> Option<Field> {
         self.schema.fields.get(path).copied()
     }
@@ -218,6 +224,7 @@ impl Index {
         let mut shared = foldhash::HashMap::<*const Column, Vec<u32>>::default();
         cells.test(|cell| match cell.value() {
             Value::Number(number) => members == [Term::number(number)],
+            Value::Vector(_) => false,
             Value::Symbol(_) => {
                 let shared = shared
                     .entry(cell.column)
@@ -264,6 +271,7 @@ impl Value<'_> {
                 iso.strip_suffix("T00:00:00Z").unwrap_or(&iso).into()
             }
             Value::Number(number) => Term::number(*number),
+            Value::Vector(unit) => unit.iter().map(|x| Term::number((*x).into())).collect(),
         }
     }
 }

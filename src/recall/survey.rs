@@ -1,8 +1,11 @@
 //! Infers a field's kind from its values.
 
+use std::collections::BTreeMap;
+
 use foldhash::HashMap;
 
 use super::kinds::{Field, Kind, date, is_code, plain_number};
+use super::vectors::numbers;
 use super::words::is_unspaced;
 use crate::term::Term;
 
@@ -20,6 +23,9 @@ const SURE_SERIAL: u64 = 100;
 const SERIAL_WORDS: [&str; 9] =
     ["no", "nr", "num", "number", "row", "line", "case", "ticket", "invoice"];
 
+/// Shorter lists of numbers are only vectors if the user says so.
+const SHORTEST_VECTOR: usize = 16;
+
 /// What has been seen of one field.
 #[derive(Debug, Default)]
 pub struct Survey {
@@ -33,9 +39,27 @@ pub struct Survey {
     markers: u64,
     range: Option<(f64, f64)>,
     tracked: HashMap<Term, u64>,
+    /// How many lists of numbers there are of each length, and whether any has a fraction.
+    lists: BTreeMap<usize, u64>,
+    listed_fractions: bool,
+    /// The values that are no such list.
+    unlisted: u64,
 }
 
 impl Survey {
+    /// Notes that a field has a value, or a list of numbers, so many times.
+    pub fn add_whole(&mut self, value: &Term, times: u64) {
+        let before = self.count;
+        value.items().iter().for_each(|item| self.add(item, times));
+        match numbers(value) {
+            Some(numbers) => {
+                *self.lists.entry(numbers.len()).or_default() += times;
+                self.listed_fractions |= numbers.iter().any(|number| number.fract() != 0.0);
+            }
+            None => self.unlisted += self.count - before,
+        }
+    }
+
     /// Notes that a value occurs so many times.
     pub fn add(&mut self, value: &Term, times: u64) {
         let text = value.as_str().map(str::trim);
@@ -77,6 +101,7 @@ impl Survey {
         let (settled, unique) = (self.count >= Field::SETTLED.into(), self.variety() >= 0.95);
         let named = named_as_id(path) && !self.fractions;
         let kind = match self.majority() {
+            _ if self.strays_among_vectors() == Some(0) => Kind::Vector,
             _ if named && unique && settled => Kind::Identifier,
             Some(Kind::Number) if named => Kind::Category,
             Some(Kind::Number)
@@ -110,7 +135,20 @@ impl Survey {
             codes: self.codes,
             evidence: self.count.min(Field::SETTLED.into()) as u32,
             relied_on: false,
+            length: self.usual_list().filter(|_| kind == Kind::Vector).unwrap_or_default().0 as u32,
         }
+    }
+
+    /// If most values look like vectors of one length, how many do not.
+    pub fn strays_among_vectors(&self) -> Option<u64> {
+        let (length, count) = self.usual_list()?;
+        let strays = self.lists.values().sum::<u64>() - count + self.unlisted - self.markers;
+        (length >= SHORTEST_VECTOR && self.listed_fractions && strays < count).then_some(strays)
+    }
+
+    /// The commonest length of its lists of numbers, and how many have it.
+    fn usual_list(&self) -> Option<(usize, u64)> {
+        self.lists.iter().map(|(length, count)| (*length, *count)).max_by_key(|(_, count)| *count)
     }
 
     /// The commonest of the words that keep a column of mostly numbers from being numeric.

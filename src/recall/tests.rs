@@ -67,7 +67,7 @@ fn the_kernel_keeps_exactly_the_rows_that_a_scalar_sum_keeps() {
     assert!(kept > 10_000);
 }
 
-const KINDS: [(&str, Kind); 9] = [
+const KINDS: [(&str, Kind); 10] = [
     ("colour", Kind::Category),
     ("fixed", Kind::Number),
     ("id", Kind::Identifier),
@@ -77,7 +77,10 @@ const KINDS: [(&str, Kind); 9] = [
     ("shop", Kind::Category),
     ("size", Kind::Number),
     ("tags", Kind::Category),
+    ("way", Kind::Vector),
 ];
+
+const LENGTH: u32 = 21;
 
 /// A row with some of the fields that `wanted` has a bit for.
 fn row(rng: &mut Rng, wanted: u32, number: usize) -> Term {
@@ -97,6 +100,11 @@ fn row(rng: &mut Rng, wanted: u32, number: usize) -> Term {
         } else {
             rng.f64().powi(4) * 1000.0 + number as f64
         }),
+        "way" => {
+            let (centre, spread, scale) = (rng.u32(1..4), rng.f64().powi(3), rng.f64() * 50.0);
+            let mut part = |at| f64::from(at * centre).sin() + spread * (rng.f64() - 0.5) * 4.0;
+            (0..LENGTH).map(|at| Term::number(part(at) * scale)).collect()
+        }
         "size" => Term::Int(rng.i64(-3..4)),
         "tags" => (0..rng.usize(1..4)).map(|_| word(rng, 8).as_str().into()).collect(),
         _ => word(rng, 600).as_str().into(),
@@ -126,6 +134,13 @@ fn scalar_text(a: &str, b: &str, notes: &BTreeMap<&str, f64>) -> f64 {
     1.0 - share * telling / (telling + b.difference(&a).count() as f64)
 }
 
+fn scalar_vector(a: &Term, b: &Term) -> f64 {
+    let dot = |a: &Term, b: &Term| -> f64 {
+        a.items().iter().zip(b.items()).filter_map(|(a, b)| Some(a.as_f64()? * b.as_f64()?)).sum()
+    };
+    1.0 - (dot(a, b) / (dot(a, a) * dot(b, b)).sqrt()).max(0.0)
+}
+
 /// The distance as its documentation defines it.
 fn scalar(
     a: &Record,
@@ -140,6 +155,8 @@ fn scalar(
         };
         match (a.get(name), b.get(name), distance) {
             (_, _, Distance::Overlap) if *kind == Kind::Identifier => None,
+            (_, _, Distance::Gower) if *kind == Kind::Vector => None,
+            (Some(a), Some(b), _) if *kind == Kind::Vector => Some(scalar_vector(a, b)),
             (Some(a), Some(b), _) if a == b => Some(0.0),
             (Some(a), Some(b), Distance::Overlap) if *kind == Kind::Text => {
                 Some(scalar_text(a.as_str()?, b.as_str()?, notes))
@@ -196,15 +213,24 @@ fn search_finds_what_a_scalar_scan_finds_in_any_layout_and_at_any_position() {
     let fields = KINDS.iter().map(|(name, kind)| {
         (
             (*name).into(),
-            Field { kind: *kind, codes: false, evidence: Field::SETTLED, relied_on: false },
+            Field {
+                kind: *kind,
+                codes: false,
+                evidence: Field::SETTLED,
+                relied_on: false,
+                length: LENGTH,
+            },
         )
     });
     let schema = Arc::new(Schema { fields: fields.collect(), ..Schema::default() });
-    for seed in 0..24 {
+    for seed in 0..35 {
         let mut rng = Rng::with_seed(seed);
         // Few fields make many ties.
-        let wanted = [u32::MAX, 0b1000_0001, rng.u32(..), 0b1_0000, rng.u32(..), rng.u32(..)]
-            [seed as usize % 6];
+        let wanted =
+            [u32::MAX, 0b1000_0001, rng.u32(..), 0b1_0000, 1 << 9, rng.u32(..), rng.u32(..)]
+                [seed as usize % 7];
+        // Vectors are kept in 32 bits.
+        let slack = if wanted >> 9 & 1 == 1 { 2e-6 } else { 1e-9 };
         let (mut index, mut log) =
             (Index::new(schema.clone(), Vec::new()), Vec::<(EpisodeId, Term)>::new());
         for number in 0..[5, 300, 2500, 11_000, 700][seed as usize % 5] {
@@ -299,8 +325,8 @@ fn search_finds_what_a_scalar_scan_finds_in_any_layout_and_at_any_position() {
                     for (neighbour, (nearness, number)) in found.iter().zip(expected) {
                         let own = neighbour.answer.as_f64().unwrap() as usize;
                         assert!(
-                            (neighbour.distance - nearness).abs() < 1e-9
-                                && (to(own) - nearness).abs() < 1e-9,
+                            (neighbour.distance - nearness).abs() < slack
+                                && (to(own) - nearness).abs() < slack,
                             "seed {seed}, {distance:?}, {problem}"
                         );
                         assert_eq!(

@@ -34,7 +34,7 @@ impl Attempt {
                 "impasse in {} ({}), for {:.100}",
                 impasse.task,
                 impasse.kind,
-                impasse.problem.to_string()
+                crate::recall::as_given(&impasse.problem).to_string()
             )
         };
         Attempt {

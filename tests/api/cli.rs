@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use crate::mentions;
 
 /// Runs `mma` from the project's root, and gives its status, output and errors.
-fn mma(folder: &Path, line: &str, input: &str) -> (i32, String, String) {
+pub fn mma(folder: &Path, line: &str, input: &str) -> (i32, String, String) {
     mma_on(0, folder, line, input)
 }
 
