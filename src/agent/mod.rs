@@ -14,6 +14,7 @@ mod answers;
 mod ask;
 mod bench;
 mod compute;
+mod embed;
 mod error;
 mod eval;
 mod explanation;

@@ -72,6 +72,12 @@ fn gist(problem: &Term, schema: &Schema) -> Option<u64> {
         let words = value.as_str().map(lasting_words).filter(|words| !words.is_empty());
         let value = match (kind, value.as_str()) {
             (Some(Kind::Date), _) => continue,
+            // A vector beside a text is taken to be of that text, references and all.
+            (Some(Kind::Vector), _)
+                if schema.fields.values().any(|field| field.kind == Kind::Text) =>
+            {
+                continue;
+            }
             // A description such as `UBER*88127` is different in every row, but is more than an identifier.
             (Some(Kind::Identifier), text)
                 if !text.is_some_and(is_reference) || words.is_none() =>

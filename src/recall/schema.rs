@@ -20,11 +20,13 @@ pub struct Schema {
     pub files: u64,
     /// Answers that stand for others now or, if they are retired, for null.
     pub renamed: Vec<(Term, Term)>,
+    /// The sentence model that embeds its texts: a name on the hub, or the absolute path of a folder.
+    pub embedder: Option<Text>,
 }
 
 impl Schema {
-    /// The form that a version keeps: `schema(Layout, Files, Answer, Fields, Renamed)`. The third and fourth are lists of
-    /// `field(Path, Kind, Codes, Evidence, ReliedOn)`.
+    /// The form that a version keeps: `schema(Layout, Files, Answer, Fields, Renamed, Embedder)`. The answer and
+    /// the fields are lists of `field(Path, Kind, Codes, Evidence, ReliedOn, Length)`.
     pub fn to_term(&self) -> Term {
         let field = |(path, field): (&Text, &Field)| {
             let kind = field.kind.to_string().as_str().into();
@@ -36,6 +38,7 @@ impl Schema {
                     field.codes.into(),
                     Term::Int(field.evidence.into()),
                     field.relied_on.into(),
+                    Term::Int(field.length.into()),
                 ],
             )
         };
@@ -51,14 +54,21 @@ impl Schema {
                     .iter()
                     .map(|(old, new)| Term::from_iter([old.clone(), new.clone()]))
                     .collect(),
+                self.embedder.iter().map(Term::from).collect(),
             ],
         )
     }
 
     pub fn from_term(term: &Term) -> Option<Schema> {
         let field = |term: &Term| {
-            let [Term::Text(path), Term::Text(kind), codes, Term::Int(evidence), relied_on] =
-                term.children()
+            let [
+                Term::Text(path),
+                Term::Text(kind),
+                codes,
+                Term::Int(evidence),
+                relied_on,
+                Term::Int(length),
+            ] = term.children()
             else {
                 return None;
             };
@@ -67,10 +77,13 @@ impl Schema {
                 codes: *codes == "true",
                 evidence: *evidence as u32,
                 relied_on: *relied_on == "true",
+                length: *length as u32,
             };
             Some((path.clone(), field))
         };
-        let [Term::Int(layout), Term::Int(files), answer, fields, renamed] = term.children() else {
+        let [Term::Int(layout), Term::Int(files), answer, fields, renamed, embedder] =
+            term.children()
+        else {
             return None;
         };
         let fields = fields.children().iter().map(field).collect::<Option<_>>()?;
@@ -84,6 +97,7 @@ impl Schema {
                 .iter()
                 .map(|pair| <[Term; 2]>::try_from(pair.children().to_vec()).ok().map(Into::into))
                 .collect::<Option<_>>()?,
+            embedder: embedder.children().first().and_then(Term::as_str).map(Text::from),
         })
     }
 
@@ -109,22 +123,29 @@ impl Schema {
     /// Respells every value under `path` that fits its field's kind. Returns the path, kind and
     /// value of the first that does not.
     pub fn conform(&self, path: &str, value: &mut Term) -> Option<(Text, Kind, Term)> {
+        let field = self.fields.get(path);
+        let vector = field.filter(|field| field.kind == Kind::Vector);
         match value {
             Term::Null => None,
-            Term::List(items) => Arc::make_mut(items)
-                .iter_mut()
-                .map(|item| self.conform(path, item))
-                .fold(None, Option::or),
-            Term::Record(record) => {
+            Term::List(items)
+                if vector.is_none() || matches!(items.first(), Some(Term::List(_))) =>
+            {
+                Arc::make_mut(items)
+                    .iter_mut()
+                    .map(|item| self.conform(path, item))
+                    .fold(None, Option::or)
+            }
+            Term::Record(record) if vector.is_none() => {
                 let fields = Arc::make_mut(record).fields_mut();
                 fields
                     .map(|(name, inner)| self.conform(&join(path, name), inner))
                     .fold(None, Option::or)
             }
             _ => {
-                match self.fields.get(path).map_or_else(
+                let respell = if vector.is_some() { Field::respell_vector } else { Field::respell };
+                match field.map_or_else(
                     || Ok(value.as_str().and_then(composed)),
-                    |field| field.respell(value),
+                    |field| respell(*field, value),
                 ) {
                     Err(Misfit(kind)) => return Some((path.into(), kind, value.clone())),
                     Ok(Some(respelled)) => *value = respelled,

@@ -37,16 +37,23 @@ pub fn fit(table: &Table, mut tried: Vec<Tried>) -> Vec<(Tried, f32)> {
     for Tried { expert, held } in &mut tried {
         held.par_chunks_mut(table.slots()).with_min_len(256).for_each(|scores| expert.lean(scores));
     }
+    // An answer that only one fold has could not be given by any expert, and says nothing of them.
+    let mut folds = vec![0_u8; table.slots()];
+    table.rows().for_each(|row| folds[table.target(row).0 as usize] |= 1 << table.fold(row));
+    let slot = |row: &u32| {
+        Some(table.target(*row).0).filter(|slot| folds[*slot as usize].count_ones() > 1)
+    };
+    let slots: Vec<Option<u32>> = table.held.iter().map(slot).collect();
     // The two votes of neighbours start with one share between them.
     let share = |tried: &Tried| if let Expert::Neighbours(_) = tried.expert { 0.5 } else { 1.0 };
     loop {
         let all: f32 = tried.iter().map(share).sum();
         let start: Vec<f32> = tried.iter().map(|tried| share(tried) / all).collect();
         let scores: Vec<&[f32]> = tried.iter().map(|tried| &tried.held[..]).collect();
-        let targets = table.held.iter().map(|row| table.target(*row));
+        let quantities = table.held.iter().map(|row| table.target(*row).1);
         let weights = match table.scale {
-            Some(_) => closest(&scores, &targets.map(|target| target.1).collect::<Vec<_>>(), start),
-            None => likeliest(&scores, &targets.map(|target| target.0).collect::<Vec<_>>(), &start),
+            Some(_) => closest(&scores, &quantities.collect::<Vec<_>>(), start),
+            None => likeliest(&scores, &slots, &start),
         };
         let (total, least) = (
             weights.iter().sum::<f32>(),
@@ -65,13 +72,14 @@ pub fn fit(table: &Table, mut tried: Vec<Tried>) -> Vec<(Tried, f32)> {
 
 /// The weights of some features under which the true options are likeliest, by Newton's method.
 /// A feature has a score for each option of each case.
-pub fn likeliest(features: &[&[f32]], truths: &[u32], start: &[f32]) -> Vec<f32> {
+pub fn likeliest(features: &[&[f32]], truths: &[Option<u32>], start: &[f32]) -> Vec<f32> {
     let (count, options) = (features.len(), features[0].len() / truths.len().max(1));
     // The loss, its gradient and its Hessian, summed in a fixed order.
     let measure = |weights: &[f32]| {
-        let part = |(chunk, truths): (usize, &[u32])| {
+        let part = |(chunk, truths): (usize, &[Option<u32>])| {
             let mut sums = vec![0.0; 1 + count + count * count];
             for (case, truth) in (chunk * 512..).zip(truths) {
+                let Some(truth) = truth else { continue };
                 let own: Vec<&[f32]> =
                     features.iter().map(|all| &all[case * options..][..options]).collect();
                 let mut shares = weighed(own.iter().copied().zip(weights.iter().copied()), options);

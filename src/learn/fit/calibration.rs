@@ -103,7 +103,7 @@ impl Calibration {
             answers.iter().flat_map(|(signs, _)| [0.0, inputs(*signs, reach)[sign]]).collect()
         };
         let features: [Vec<f32>; 4] = std::array::from_fn(feature);
-        let truths: Vec<u32> = answers.iter().map(|(_, right)| u32::from(*right)).collect();
+        let truths: Vec<_> = answers.iter().map(|(_, right)| Some(u32::from(*right))).collect();
         let weights =
             likeliest(&features.each_ref().map(Vec::as_slice), &truths, &[1.0, 0.0, 0.0, 0.0]);
         let mut fitted = Calibration { weights, reach, levels: Vec::new(), count: answers.len() };

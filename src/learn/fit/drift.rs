@@ -11,6 +11,9 @@ const ALSO_CHANGED: f64 = 12.0;
 /// A file that is sorted by its answers then does not pass for a history.
 const MIXED: f64 = 0.1;
 
+/// They must do so from the start: this often in the first so many rows.
+const OPENING: (usize, usize) = (3, 60);
+
 /// A held row, what was said of it, and its truth.
 pub type Verdict = (u32, u32, u32);
 
@@ -27,7 +30,8 @@ fn surprise((hits, count): (f64, f64), (all_hits, all): (f64, f64)) -> f64 {
 }
 
 /// The row from which some mistake became much more common, and the answers that it mixes up.
-pub fn change(verdicts: &[Verdict]) -> Option<(u32, BTreeSet<u32>)> {
+/// `answers` has the target of each verdict.
+pub fn change(verdicts: &[Verdict], answers: &[Target]) -> Option<(u32, BTreeSet<u32>)> {
     let (mut said, mut mistakes) =
         (BTreeMap::<u32, Vec<u32>>::new(), BTreeMap::<_, Vec<u32>>::new());
     for &(row, given, truth) in verdicts {
@@ -36,6 +40,9 @@ pub fn change(verdicts: &[Verdict]) -> Option<(u32, BTreeSet<u32>)> {
             mistakes.entry((given, truth)).or_default().push(row);
         }
     }
+    let turns = Turns::of(answers);
+    let is_mixed =
+        |cut: u32| turns.are_mixed_from(verdicts.partition_point(|(row, ..)| *row < cut));
     let from =
         |rows: &[u32], cut: u32| (rows.len() - rows.partition_point(|row| *row < cut)) as f64;
     let at = |given: u32, wrong: &[u32], cut: u32| {
@@ -45,25 +52,46 @@ pub fn change(verdicts: &[Verdict]) -> Option<(u32, BTreeSet<u32>)> {
     let cuts = mistakes
         .iter()
         .flat_map(|((given, _), wrong)| wrong.iter().map(|cut| (at(*given, wrong, *cut), *cut)));
-    let (_, cut) =
-        cuts.filter(|(surprise, _)| *surprise >= CHANGED).max_by(|a, b| a.0.total_cmp(&b.0))?;
+    let (_, cut) = cuts
+        .filter(|(surprise, cut)| *surprise >= CHANGED && is_mixed(*cut))
+        .max_by(|a, b| a.0.total_cmp(&b.0))?;
     let changed =
         mistakes.iter().filter(|((given, _), wrong)| at(*given, wrong, cut) >= ALSO_CHANGED);
     Some((cut, changed.flat_map(|((given, truth), _)| [*given, *truth]).collect()))
 }
 
-/// Whether the answers from a row on alternate as those of a history do. Quantities must both rise and fall.
-pub fn is_mixed(answers: &[Target], cut: u32) -> bool {
-    let mut counts = BTreeMap::<u32, f64>::new();
-    answers.iter().for_each(|(slot, _)| *counts.entry(*slot).or_default() += 1.0);
-    let later = &answers[cut as usize..];
-    let count = |test: fn(&[Target]) -> bool| later.windows(2).filter(|pair| test(pair)).count();
-    let (changes, chance) = match counts.len() {
-        1 => (count(|pair| pair[0].1 < pair[1].1).min(count(|pair| pair[0].1 > pair[1].1)), 0.5),
-        _ => (
-            count(|pair| pair[0].0 != pair[1].0),
-            1.0 - counts.values().map(|count| (count / answers.len() as f64).powi(2)).sum::<f64>(),
-        ),
-    };
-    changes >= 3 && changes as f64 >= MIXED * chance * later.len() as f64
+/// How often answers change from one row to the next. Quantities must both rise and fall.
+struct Turns {
+    /// The rises and the falls up to each row.
+    so_far: Vec<[usize; 2]>,
+    /// The share of rows at which they would rise, if they were in no order.
+    chance: f64,
+}
+
+impl Turns {
+    fn of(answers: &[Target]) -> Turns {
+        let (mut counts, mut so_far) = (BTreeMap::<(u32, u32), f64>::new(), vec![[0; 2]]);
+        answers
+            .iter()
+            .for_each(|(slot, value)| *counts.entry((*slot, value.to_bits())).or_default() += 1.0);
+        for pair in answers.windows(2) {
+            let [rises, falls] = so_far[so_far.len() - 1];
+            so_far.push([
+                rises + usize::from(pair[0] < pair[1]),
+                falls + usize::from(pair[0] > pair[1]),
+            ]);
+        }
+        let same: f64 = counts.values().map(|count| (count / answers.len() as f64).powi(2)).sum();
+        Turns { so_far, chance: (1.0 - same) / 2.0 }
+    }
+
+    fn are_mixed_from(&self, start: usize) -> bool {
+        let later = &self.so_far[start..];
+        let turns =
+            |rows: usize| [0, 1].map(|way| later[rows.min(later.len()) - 1][way] - later[0][way]);
+        let ([rises, falls], opening) = (turns(later.len()), turns(OPENING.1));
+        opening[0] + opening[1] >= OPENING.0
+            && !opening.contains(&0)
+            && rises.min(falls) as f64 >= MIXED * self.chance * later.len() as f64
+    }
 }

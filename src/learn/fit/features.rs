@@ -96,7 +96,9 @@ impl Coder {
         if values.iter().all(|(value, _)| matches!(value, Value::Number(_))) {
             return Coder::numbers(values, present < rows);
         }
-        //VECTORFIT
+        if let Some((Value::Vector(first), _)) = values.first() {
+            return Coder::Vector(first.len());
+        }
         let values: Vec<(Term, u32)> =
             values.iter().map(|(value, count)| (value.to_term(None), *count)).collect();
         if is_text {
@@ -246,8 +248,14 @@ impl Coder {
                         .for_each(|(_, weight)| *weight /= f32::sqrt(length));
                 }
             }
-            Coder::Vector(_length) => {
-                let _ = VECTOR_LENGTH; //VECTORENC
+            Coder::Vector(length) => {
+                let parts = if let Some(Value::Vector(unit)) = value { &unit[..] } else { &[] };
+                row.entries = (0..*length as u32)
+                    .zip(parts.iter().map(|part| part * VECTOR_LENGTH))
+                    .collect();
+                row.key = parts
+                    .iter()
+                    .fold(0, |key, part| key.rotate_left(5) ^ u64::from(part.to_bits()));
             }
         }
         row

@@ -45,6 +45,8 @@ pub fn search(
 ) -> Vec<Vec<Near>> {
     let index = table.index;
     let slots: HashMap<&Term, u32> = table.answers.iter().zip(0..).collect();
+    let keys: HashMap<Spot, u64> =
+        table.spots.iter().copied().zip(table.keys.iter().copied()).collect();
     let target = |truth: &Term| match table.scale {
         Some((centre, spread)) => Some((0, (truth.as_f64()? / spread - centre / spread) as f32)),
         None => Some((*slots.get(truth)?, 1.0)),
@@ -58,14 +60,16 @@ pub fn search(
             Distance::Overlap,
             measure,
         );
-        let others = |near: Vec<(Spot, f64)>| {
-            let near = near
-                .into_iter()
-                .filter(|(spot, distance)| *distance > 0.0 && *distance < 1.0 && counts(*spot));
+        let others = |(near, row): (Vec<(Spot, f64)>, &u32)| {
+            // A vector that is read back may be a rounding error away from itself.
+            let is_other = |spot: &Spot| keys.get(spot) != Some(&table.keys[*row as usize]);
+            let near = near.into_iter().filter(|(spot, distance)| {
+                *distance > 0.0 && *distance < 1.0 && is_other(spot) && counts(*spot)
+            });
             near.filter_map(|(spot, distance)| Some((distance as f32, target(index.truth(spot)?)?)))
                 .collect()
         };
-        found.into_iter().map(others).collect::<Vec<_>>()
+        found.into_iter().zip(rows).map(others).collect::<Vec<_>>()
     };
     table.held.par_chunks(256).flat_map_iter(pass).collect()
 }

@@ -221,8 +221,9 @@ fn find_change(desk: &Desk) {
         _ if held.loss <= losses[losses.len() / 2] => (held.row, 0, 0),
         (_, (_, truth)) => (held.row, 0, 1 + u32::from(truth > held.said.1)),
     };
-    let change = drift::change(&desk.fair().map(verdict).collect::<Vec<_>>());
-    if let Some(change) = change.filter(|(cut, _)| drift::is_mixed(&table.targets, *cut)) {
+    let (verdicts, answers): (Vec<_>, Vec<_>) =
+        desk.fair().map(|held| (verdict(held), table.target(held.row))).unzip();
+    if let Some(change) = drift::change(&verdicts, &answers) {
         desk.change.get_or_init(|| change);
     }
 }
