@@ -328,6 +328,25 @@ async fn text_in_any_script_is_learned_beside_other_fields_and_its_words_are_nam
     let why = scratch.why(json!({"text": "Dear team, where is my parcel", "urgent": true})).await;
     mentions(&why, &["t: 'parcel true'", "the words that mattered: parcel"]);
     assert_eq!(scratch.answer(json!({"text": "Dear team"})).await, json!([null, "none"]));
+    assert_eq!(scratch.answer(json!({"text": "xyzzy plugh", "urgent": true})).await[1], "none");
+}
+
+#[tokio::test]
+async fn a_vector_of_the_users_own_is_learned_from() {
+    // Only a small part of each vector tells the answer, so neighbours do badly.
+    let mut rng = Rng::with_seed(1);
+    let mut case = |_| {
+        let vector: Vec<f64> = (0..64).map(|_| rng.f64() - 0.5).collect();
+        json!({"label": vector[0] + vector[1] > 0.0, "vector": vector})
+    };
+    let (scratch, all) = (Scratch::new(), (0..700).map(&mut case).collect::<Vec<_>>());
+    let expected = scratch.fit(&all[..600]).await.unwrap().accuracy.unwrap();
+    let answers = scratch.answers_to(&all[600..], None).await;
+    let right = answers
+        .iter()
+        .zip(&all[600..])
+        .filter(|(given, case)| given.answer == Some(case["label"].as_bool().unwrap().into()));
+    assert!(right.count() >= 85 && (0.85..0.99).contains(&expected), "{expected}");
 }
 
 #[tokio::test]

@@ -25,6 +25,8 @@ pub struct Calibration {
     weights: Vec<f32>,
     /// A problem is unfamiliar if no precedent is this near.
     reach: f32,
+    /// No measured problem was further than this from its nearest precedent.
+    furthest: f32,
     /// The surest first. Each takes in those before it.
     levels: Vec<Level>,
     /// How many answers were measured.
@@ -106,7 +108,13 @@ impl Calibration {
         let truths: Vec<_> = answers.iter().map(|(_, right)| Some(u32::from(*right))).collect();
         let weights =
             likeliest(&features.each_ref().map(Vec::as_slice), &truths, &[1.0, 0.0, 0.0, 0.0]);
-        let mut fitted = Calibration { weights, reach, levels: Vec::new(), count: answers.len() };
+        let mut fitted = Calibration {
+            weights,
+            reach,
+            furthest: *distances.last()?,
+            levels: Vec::new(),
+            count: answers.len(),
+        };
 
         let familiar = answers.iter().filter(|(signs, _)| signs[1] <= reach);
         let mut ranked: Vec<(f32, bool)> =
@@ -138,9 +146,11 @@ impl Calibration {
             .sum()
     }
 
-    /// It is no greater than so few measured answers could show.
-    pub fn confidence(&self, sureness: f32) -> f32 {
-        (1.0 + libm::expf(-sureness)).recip().min(1.0 - 1.0 / (self.count + 2) as f32)
+    /// It is no greater than so few measured answers could show, and there is none for a problem
+    /// that is well beyond them all.
+    pub fn confidence(&self, sureness: f32, distance: f32) -> Option<f32> {
+        let share = (1.0 + libm::expf(-sureness)).recip().min(1.0 - 1.0 / (self.count + 2) as f32);
+        (distance <= self.furthest * 1.2).then_some(share)
     }
 
     /// Says why an answer cannot be among those that keep to a rate, if it cannot.

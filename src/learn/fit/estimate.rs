@@ -7,7 +7,7 @@ use super::calibration::{Doubt, Signs, bound};
 use super::course::Course;
 use super::evidence::Cutoffs;
 use super::expert::Expert;
-use super::features::Row;
+use super::features::{Coder, Row};
 use super::model::Model;
 use super::neighbours::{NEIGHBOURS, Near, SHARP, shares};
 use crate::recall::{Distance, Index, Measure, Spot, Value, values};
@@ -15,6 +15,8 @@ use crate::term::{Term, Text};
 
 /// How many of the nearest precedents an answer cites.
 const CITED: usize = 5;
+/// A text is unrelated if less than this share of its weight is in words and letters that precedents have.
+const LEAST_KNOWN: f32 = 0.12;
 /// How many different words of a text are weighed for an explanation.
 const WORDS_WEIGHED: usize = 200;
 
@@ -153,10 +155,14 @@ impl Model {
         rate: Option<f64>,
         course: Option<(&mut Course, &[(Spot, f64)])>,
     ) -> Option<Estimate> {
-        let nearest = found.first()?.1 as f32;
+        let (nearest, values) = (found.first()?.1 as f32, values(problem, &index.schema));
         let (neighbours, new) = self.neighbours(index, found);
-        let (row, voters) =
-            (self.parts.encoder.encode(&values(problem, &index.schema)), self.voters(&neighbours));
+        let (row, voters) = (self.parts.encoder.encode(&values), self.voters(&neighbours));
+        if !neighbours.first().is_some_and(|first| first.fresh || nearest == 0.0)
+            && self.is_unrelated(&values)
+        {
+            return None;
+        }
         let blended = Blended::of(&self.parts.experts, &self.opinions(&row, &voters));
         let (own, mut shares) = (top(&blended.shares), blended.shares.clone());
         shares.resize(self.slots() + new.len(), 0.0);
@@ -212,8 +218,11 @@ impl Model {
             }
             let sureness = calibration.sureness(signs);
             let is_measured = is_own && revised.is_none() && twins.is_empty();
-            confidence =
-                Some(if is_measured { calibration.confidence(sureness) } else { share.min(0.999) });
+            confidence = if is_measured {
+                calibration.confidence(sureness, nearest)
+            } else {
+                Some(share.min(0.999))
+            };
             doubt = rate.and_then(|rate| {
                 if is_own {
                     calibration.doubt(sureness, nearest, rate)
@@ -231,6 +240,25 @@ impl Model {
         };
         doubt = doubt.filter(|_| !rate.is_some_and(is_proven));
         Some(Estimate { answer, confidence, modelled: is_own && twins.is_empty(), doubt, cited })
+    }
+
+    /// Whether the field that counts most is a text of which it knows next to nothing.
+    fn is_unrelated(&self, values: &BTreeMap<Text, Value>) -> bool {
+        let leads = |path: &Text| {
+            self.weights().iter().all(|(other, weight)| (other == path) == (*weight >= 1.0))
+        };
+        let fields = &self.parts.encoder.0;
+        let leading = fields
+            .iter()
+            .find(|(path, _)| fields.len() == 1 || (!self.weights().is_empty() && leads(path)));
+        leading.is_some_and(|(path, coder)| {
+            let known = |text| {
+                coder.encode(Some(text)).entries.iter().map(|(_, part)| part * part).sum::<f32>()
+                    / 2.0
+            };
+            matches!(coder, Coder::Text { .. })
+                && values.get(path).is_some_and(|text| known(text) < LEAST_KNOWN)
+        })
     }
 
     /// Precedents that came after the fit have a say as far as they are nearer than any that it has

@@ -89,6 +89,10 @@ impl Bits {
         )
     }
 
+    fn count(&self) -> u32 {
+        self.shared(self)
+    }
+
     fn shared(&self, other: &Bits) -> u32 {
         shared(&self.0, &other.0)
     }
@@ -169,8 +173,8 @@ pub fn fit(table: &Table) -> Vec<Rule> {
     let mut tests: Vec<(Condition, Bits)> =
         fields.flat_map_iter(|(path, _)| tests(table, &rows, path)).collect();
     // What nearly all rows pass tells nothing.
-    tests.retain(|(_, passing)| (passing.shared(passing) as usize) * 50 < rows.len() * 49);
-    tests.sort_by_cached_key(|(_, passing)| std::cmp::Reverse(passing.shared(passing)));
+    tests.retain(|(_, passing)| (passing.count() as usize) * 50 < rows.len() * 49);
+    tests.sort_by_cached_key(|(_, passing)| std::cmp::Reverse(passing.count()));
     tests.truncate(MOST_TESTS);
 
     let mut sizes = vec![0; table.answers.len()];
@@ -205,15 +209,18 @@ fn cover(
     tries: usize,
 ) -> Vec<(u32, Rule)> {
     let (mut open, mut rules) = (wanted.clone(), Vec::new());
+    let all = Bits::of((0..rows).map(|_| true));
+    let passing = |conditions: &[&(Condition, Bits)]| {
+        conditions.iter().fold(all.clone(), |rows, (_, own)| rows.and(own, true))
+    };
     for _ in 0..tries {
-        let (mut covered, mut conditions) =
-            (Bits::of((0..rows).map(|_| true)), Vec::<Condition>::new());
+        let (mut covered, mut conditions) = (passing(&[]), Vec::new());
         while conditions.len() < MOST_CONDITIONS {
             let seen = covered.and(growing, true);
             let (good, bad) = (seen.and(&open, true), seen.and(wanted, false));
             let purity =
                 |good: u32, bad: u32| libm::log(f64::from(good) / f64::from(good + bad + 1));
-            let (have, against) = (good.shared(&good), bad.shared(&bad));
+            let (have, against) = (good.count(), bad.count());
             // Quinlan's gain. The last condition must bring the rule to its precision.
             let is_last = conditions.len() + 1 == MOST_CONDITIONS;
             let gain = |passing: &Bits| {
@@ -226,24 +233,24 @@ fn cover(
                 .iter()
                 .filter(|_| against * 100 > have)
                 .filter_map(|test| Some((gain(&test.1)?, test)));
-            let Some((_, (condition, passing))) = gains.rev().max_by(|a, b| a.0.total_cmp(&b.0))
-            else {
-                break;
-            };
-            conditions.retain(|other| {
-                (&other.path, other.relation) != (&condition.path, condition.relation)
-                    || condition.value.as_f64().is_none()
-                    || condition.relation == Relation::Includes
-            });
-            conditions.push(condition.clone());
-            covered = covered.and(passing, true);
+            let Some((_, test)) = gains.rev().max_by(|a, b| a.0.total_cmp(&b.0)) else { break };
+            conditions.push(test);
+            covered = passing(&conditions);
+        }
+        // A later condition can make an earlier one needless.
+        for place in (0..conditions.len()).rev() {
+            let others = [&conditions[..place], &conditions[place + 1..]].concat();
+            let wrong = |covered: &Bits| covered.and(growing, true).and(wanted, false).count();
+            if !others.is_empty() && wrong(&passing(&others)) == wrong(&covered) {
+                (covered, conditions) = (passing(&others), others);
+            }
         }
         if conditions.is_empty() {
             break;
         }
         let unseen = covered.and(growing, false);
         let [(support, right), (tried, held)] =
-            [&covered, &unseen].map(|rows| (rows.shared(rows), rows.shared(wanted)));
+            [&covered, &unseen].map(|rows| (rows.count(), rows.shared(wanted)));
         let (added, is_precise) =
             (covered.shared(&open), |right, of| f64::from(right) >= PRECISION * f64::from(of));
         if added >= SUPPORT.max(rows as u32 / 500)
@@ -251,6 +258,7 @@ fn cover(
             && is_precise(right, support)
             && is_precise(held, tried)
         {
+            let conditions = conditions.iter().map(|(condition, _)| condition.clone()).collect();
             rules.push((added, Rule { conditions, slot, support, right }));
         }
         open = open.and(&covered, false);
