@@ -1,7 +1,6 @@
 //! Living through cases in order: answer, hear the truth, and go on with one more precedent.
 
 use super::keeper::Needs;
-use super::learn::Cause;
 use super::life::Life;
 use super::teach::CHUNK;
 use super::versions::Draft;
@@ -93,7 +92,7 @@ impl Agent {
             drop((life, view));
             if let Some(shift) = self.store_evidence(draft, task).await? {
                 rows.iter_mut().for_each(|(answer, _)| answer.shift(seen, shift));
-                taught.learned = self.relearn(task, Cause::Teaching, &mut taught.warnings).await;
+                self.learn_from(task, &mut taught).await;
                 return Ok(Lived { rows, taught });
             }
         }

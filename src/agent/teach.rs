@@ -12,6 +12,7 @@ use super::keeper::{Needs, View};
 use super::learn::Cause;
 use super::versions::Draft;
 use super::{Agent, Error, Learned, Problems, Result, lint};
+use crate::learn::Fit;
 use crate::memory::{Batch, Entry, Episode, OWN_METHOD, Series};
 use crate::recall::{Index, Kind, Schema, identity};
 use crate::term::{Term, Text};
@@ -51,6 +52,9 @@ pub struct Taught {
     /// What the task then learned, if that was due.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub learned: Option<Learned>,
+    /// The task's model, if it has one and it was not due to be fitted again.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub earlier_fit: Option<Fit>,
     /// Likely mistakes, each with its place.
     pub warnings: Vec<String>,
 }
@@ -63,8 +67,18 @@ impl Agent {
     /// As for [`Agent::store`]. A fault in learning is a warning, since the cases are stored by then.
     pub async fn teach(&self, task: &str, cases: Problems, answer: &str) -> Result<Taught> {
         let mut taught = self.store(task, cases, answer).await?;
-        taught.learned = self.relearn(task, Cause::Teaching, &mut taught.warnings).await;
+        self.learn_from(task, &mut taught).await;
         Ok(taught)
+    }
+
+    pub(super) async fn learn_from(&self, task: &str, taught: &mut Taught) {
+        taught.learned = self.relearn(task, Cause::Teaching, &mut taught.warnings).await;
+        if taught.learned.is_none()
+            && let Ok(view) = self.view(Needs::Nothing).await
+        {
+            taught.earlier_fit =
+                view.in_force.knowledge.model(task).map(|model| model.summary().clone());
+        }
     }
 
     /// Stores solved cases, all or none. The field named `answer` holds each one's answer.
@@ -143,6 +157,7 @@ impl Agent {
             answer_kind: intake.schema.answer_field().map_or(Kind::Category, |field| field.kind),
             created,
             learned: None,
+            earlier_fit: None,
             warnings: intake
                 .warnings
                 .iter()

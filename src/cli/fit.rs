@@ -43,12 +43,25 @@ pub fn describe(fit: &Fit, theory: &Text) -> String {
             counted(fit.outdated, "precedent")
         ));
     }
+    lines.join("\n") + "\n" + &expected(fit)
+}
+
+/// For a model that was not fitted again.
+pub fn earlier(fit: &Fit) -> String {
+    let precedents = counted(fit.precedents, "precedent");
+    format!(
+        "New precedents count at once. The model of {precedents} stays until more have come, or `mma learn`.\n{}",
+        expected(fit)
+    )
+}
+
+fn expected(fit: &Fit) -> String {
     let cases = format!(
         "on {} that it had not seen{}",
         counted(fit.measured, "case"),
         if fit.measured < FEW { ", which is few" } else { "" }
     );
-    lines.push(match (fit.accuracy, fit.mean_error, fit.baseline) {
+    let mut lines = vec![match (fit.accuracy, fit.mean_error, fit.baseline) {
         (Some(accuracy), _, Some(baseline)) => format!(
             "Expect about {:.1}% right, as measured {cases}. The commonest answer would get {:.1}%.",
             accuracy * 100.0,
@@ -60,7 +73,7 @@ pub fn describe(fit: &Fit, theory: &Text) -> String {
             rounded(baseline)
         ),
         _ => "Its accuracy is not known, since feedback on a few answers is no fair sample.".into(),
-    });
+    }];
     let promises = fit.coverage.iter().filter(|(_, share)| *share > 0.0);
     let promises: Vec<String> =
         promises.map(|(rate, share)| format!("{} at {rate}", percent(*share))).collect();

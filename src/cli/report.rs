@@ -118,11 +118,29 @@ pub fn learned(learned: &Learned) -> String {
 }
 
 fn relearned(taught: &Taught) -> String {
-    let changed = taught
-        .learned
-        .as_ref()
-        .filter(|made| (!made.lazy && made.theory.is_some()) || made.removed > 0);
-    changed.map(|made| format!("\n\n{}", learned(made))).unwrap_or_default()
+    let told = match (&taught.learned, &taught.earlier_fit) {
+        (Some(made), _) if (!made.lazy && made.theory.is_some()) || made.removed > 0 => {
+            learned(made)
+        }
+        (Some(made), _) if !made.lazy => {
+            "There is nothing to fit yet, so the nearest precedents answer.".into()
+        }
+        (_, Some(fit)) => crate::fit::earlier(fit),
+        _ => return String::new(),
+    };
+    format!("\n\n{told}")
+}
+
+/// A word of caution, where a run has done much better than its model is expected to.
+fn flattered(tally: &Tally, taught: &Taught) -> &'static str {
+    let fit =
+        taught.learned.as_ref().and_then(|made| made.fit.as_ref()).or(taught.earlier_fit.as_ref());
+    match fit.and_then(|fit| fit.accuracy) {
+        Some(expected) if tally.accuracy() > expected + 0.03 && tally.rows >= 100 => {
+            "\nThe run did better than that. Its latest rows may have foretold the next, as in a sorted file."
+        }
+        _ => "",
+    }
 }
 
 fn blank(taught: &Taught) -> String {
@@ -254,7 +272,7 @@ pub fn lived(lived: &Lived) -> String {
         "\n{}: {score}, {} unanswered.{}",
         counted(all.rows, "row"),
         HumanCount(all.unanswered as u64),
-        blank(&lived.taught) + &relearned(&lived.taught)
+        blank(&lived.taught) + &relearned(&lived.taught) + flattered(&all, &lived.taught)
     )
 }
 

@@ -8,8 +8,8 @@ mod splits;
 pub(crate) use determination::determination;
 pub use fit::Fit;
 pub(crate) use fit::{
-    Condition, Course, Doubt, Estimate, FEWEST, LEAST_WEIGHT, Model, Pace, Relation, Rule, STEPS,
-    fewest_for,
+    Condition, Course, Doubt, Estimate, FEWEST, Model, Pace, Relation, Rule, STEPS, fewest_for,
+    other_weight,
 };
 pub(crate) use ranks::Ranks;
 pub(crate) use splits::Splits;

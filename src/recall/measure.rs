@@ -91,14 +91,13 @@ impl Measure {
         }
     }
 
-    /// The measure in which some fields have these weights and, if any has, the `rest` have that.
-    pub fn weighing(weights: &[(Text, f64)], rest: f64) -> Measure {
+    /// The measure in which some fields have these weights, and the `rest` may have one too.
+    pub fn weighing(weights: &[(Text, f64)], rest: Option<f64>) -> Measure {
         let each = weights.iter().map(|(path, weight)| (Some(path.clone()), *weight));
         let rule =
             |weight: f64| Rule { weight: (weight * UNIT_WEIGHT).round() as u64, ..Rule::default() };
-        let declared = each
-            .chain(weights.first().map(|_| (None, rest)))
-            .map(|(path, weight)| (path, rule(weight)));
+        let declared =
+            each.chain(rest.map(|rest| (None, rest))).map(|(path, weight)| (path, rule(weight)));
         Measure { declared: declared.collect(), ..Measure::default() }
     }
 

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::revision::written;
-use crate::learn::{Condition, LEAST_WEIGHT, Model, Relation, Rule};
+use crate::learn::{Condition, Model, Relation, Rule, other_weight};
 use crate::solve::Fault;
 use crate::term::{Term, Text};
 use crate::theory::DOT;
@@ -21,7 +21,7 @@ pub fn describe(task: &Text, model: &Model, fingerprint: u64) -> Result<String, 
     let weights =
         model.weights().iter().map(|(path, weight)| (Term::from(path).to_string(), *weight));
     for (field, weight) in
-        weights.chain(model.weights().first().map(|_| ("_".into(), LEAST_WEIGHT)))
+        weights.chain(other_weight(model.weights()).map(|weight| ("_".into(), weight)))
     {
         write!(text, "\n:- similarity({name}, {field}, [weight({weight})]).")
             .expect("a string takes any text");

@@ -7,7 +7,7 @@ use super::table::Table;
 
 /// How firmly weights keep to where they start, in units of log likelihood.
 const PRIOR: f64 = 8.0;
-/// An expert that gets less than this share is left out.
+/// An expert that gets less than this share is left out. A forest is large, and must earn three times that.
 const NEGLIGIBLE: f32 = 0.04;
 
 pub fn softmax(scores: &mut [f32]) {
@@ -55,11 +55,14 @@ pub fn fit(table: &Table, mut tried: Vec<Tried>) -> Vec<(Tried, f32)> {
             Some(_) => closest(&scores, &quantities.collect::<Vec<_>>(), start),
             None => likeliest(&scores, &slots, &start),
         };
-        let (total, least) = (
-            weights.iter().sum::<f32>(),
-            top(&weights.iter().map(|weight| -weight).collect::<Vec<_>>()),
-        );
-        if tried.len() == 1 || weights[least] > NEGLIGIBLE * total {
+        let total: f32 = weights.iter().sum();
+        let due = |tried: &Tried| {
+            NEGLIGIBLE * total * if let Expert::Forest(_) = tried.expert { 3.0 } else { 1.0 }
+        };
+        let shortfalls: Vec<f32> =
+            tried.iter().zip(&weights).map(|(tried, weight)| due(tried) - weight).collect();
+        let least = top(&shortfalls);
+        if tried.len() == 1 || (total > 0.0 && shortfalls[least] < 0.0) {
             // An expert that is all there is has its say, however badly it did.
             return tried
                 .into_iter()

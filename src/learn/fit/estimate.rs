@@ -8,6 +8,7 @@ use super::course::Course;
 use super::evidence::Cutoffs;
 use super::expert::Expert;
 use super::features::{Coder, Row};
+use super::forest::other_weight;
 use super::model::Model;
 use super::neighbours::{NEIGHBOURS, Near, SHARP, shares};
 use crate::recall::{Distance, Index, Measure, Spot, Value, values};
@@ -111,6 +112,7 @@ impl Model {
     fn neighbours<'a>(
         &self,
         index: &'a Index,
+        row: &Row,
         found: &[(Spot, f64)],
     ) -> (Vec<Neighbour>, Vec<&'a Term>) {
         let (cutoffs, fresh, mut new) = (
@@ -118,6 +120,12 @@ impl Model {
             index.position_after(self.parts.heard),
             Vec::new(),
         );
+        // Where some fields weigh nothing, another problem can be at no distance.
+        let differs = |spot: Spot| {
+            let key =
+                |problem: Term| self.parts.encoder.encode(&values(&problem, &index.schema)).key;
+            other_weight(self.weights()) == Some(0.0) && key(index.fields(spot).into()) != row.key
+        };
         let neighbour = |(place, (spot, distance)): (usize, &(Spot, f64))| {
             let truth = index.truth(*spot).filter(|_| cutoffs.allow(index, *spot))?;
             let target = match self.parts.scale {
@@ -132,11 +140,21 @@ impl Model {
             };
             Some(Neighbour {
                 place,
-                near: (*distance as f32, target),
+                near: (
+                    if *distance == 0.0 && differs(*spot) {
+                        f32::MIN_POSITIVE
+                    } else {
+                        *distance as f32
+                    },
+                    target,
+                ),
                 fresh: index.age(*spot).0 >= fresh,
             })
         };
-        (found.iter().enumerate().filter_map(neighbour).collect(), new)
+        let mut neighbours: Vec<Neighbour> =
+            found.iter().enumerate().filter_map(neighbour).collect();
+        neighbours.sort_by(|a, b| a.near.0.total_cmp(&b.near.0));
+        (neighbours, new)
     }
 
     /// Those whose vote is an expert's, as it was when that was measured.
@@ -156,8 +174,10 @@ impl Model {
         course: Option<(&mut Course, &[(Spot, f64)])>,
     ) -> Option<Estimate> {
         let (nearest, values) = (found.first()?.1 as f32, values(problem, &index.schema));
-        let (neighbours, new) = self.neighbours(index, found);
-        let (row, voters) = (self.parts.encoder.encode(&values), self.voters(&neighbours));
+        let row = self.parts.encoder.encode(&values);
+        let (neighbours, new) = self.neighbours(index, &row, found);
+        let voters = self.voters(&neighbours);
+
         if !neighbours.first().is_some_and(|first| first.fresh || nearest == 0.0)
             && self.is_unrelated(&values)
         {
@@ -291,7 +311,7 @@ impl Model {
         let row = self.parts.encoder.encode(&values(problem, &index.schema));
         let mut found = index.nearest(&[problem], NEIGHBOURS, Distance::Overlap, measure).remove(0);
         found.retain(|(_, distance)| *distance < 1.0);
-        let opinions = self.opinions(&row, &self.voters(&self.neighbours(index, &found).0));
+        let opinions = self.opinions(&row, &self.voters(&self.neighbours(index, &row, &found).0));
         let (total, each) = (
             self.parts.experts.iter().map(|(_, weight)| weight).sum::<f32>(),
             self.parts.experts.iter().zip(&opinions),

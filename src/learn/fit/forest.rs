@@ -4,17 +4,19 @@ use fastrand::Rng;
 use rayon::prelude::*;
 
 use super::expert::{Expert, Tried};
+use super::features::Coder;
 use super::table::Table;
 use super::tree::{Test, Tree, add_up, partition};
 use crate::term::Text;
 
 /// The rows that all the trees see between them, and the most that one does.
-const ALL_ROWS: usize = 1_500_000;
+const ALL_ROWS: usize = 800_000;
 const MOST_ROWS: usize = 24_000;
 /// The trees that weigh fields, and the rows that each sees.
 const PROBES: (u64, usize) = (24, 3000);
-/// No field weighs less, so that precedents which differ in it are not taken for the same.
-pub const LEAST_WEIGHT: f64 = 0.02;
+/// Only this many fields are compared, since more would drown them out. None of those weighs less than this.
+const MOST_WEIGHED: usize = 64;
+const LEAST_WEIGHT: f64 = 0.02;
 
 /// Each tree is kept from a quarter of the problems, or more of many, and so can be tried on them.
 fn sees(table: &Table, tree: u64, row: u32, most: usize) -> bool {
@@ -23,7 +25,7 @@ fn sees(table: &Table, tree: u64, row: u32, most: usize) -> bool {
 }
 
 pub fn fit(table: &Table) -> Option<Tried> {
-    let count = table.suits_trees().then(|| (ALL_ROWS / table.len()).clamp(48, 300) as u64)?;
+    let count = table.suits_trees().then(|| (ALL_ROWS / table.len()).clamp(40, 200) as u64)?;
     let choices: usize = table
         .columns
         .iter()
@@ -48,7 +50,7 @@ pub fn vote<'a>(trees: impl IntoIterator<Item = &'a Tree>, bytes: &[u8], scores:
     scores.iter_mut().for_each(|score| *score /= count as f32);
 }
 
-/// Weighs each field by how much more than chance its tests tell the answers apart. The most weighs 1.
+/// Weighs each field by how much more than chance its tests tell the answers apart. The first weighs 1.
 pub fn weights(table: &Table) -> Vec<(Text, f64)> {
     let fields = &table.encoder.0;
     if fields.len() < 2 || !table.suits_trees() {
@@ -62,11 +64,20 @@ pub fn weights(table: &Table) -> Vec<(Text, f64)> {
         own.into_iter().zip(&table.columns).for_each(|(gain, (_, field))| gains[*field] += gain);
     }
     let most = gains.iter().copied().fold(0.0, f64::max);
-    let weight = |((path, coder), gain): (&(Text, super::features::Coder), f64)| {
+    let weight = |((path, coder), gain): (&(Text, Coder), f64)| {
         let share = if coder.columns().is_empty() { 1.0 } else { (gain.max(0.0) / most).sqrt() };
         (path.clone(), ((share * 100.0).round() / 100.0).max(LEAST_WEIGHT))
     };
-    fields.iter().zip(gains).filter(|_| most > 0.0).map(weight).collect()
+    let mut weights: Vec<(Text, f64)> =
+        fields.iter().zip(gains).filter(|_| most > 0.0).map(weight).collect();
+    weights.sort_by(|a, b| b.1.total_cmp(&a.1));
+    weights.truncate(MOST_WEIGHED);
+    weights
+}
+
+/// The weight of the fields that are not among those weighed, where any are.
+pub fn other_weight(weights: &[(Text, f64)]) -> Option<f64> {
+    (!weights.is_empty()).then_some(if weights.len() < MOST_WEIGHED { LEAST_WEIGHT } else { 0.0 })
 }
 
 struct Grower<'a> {

@@ -11,7 +11,8 @@ use super::expert::{Expert, Tried};
 use super::table::Table;
 
 const LANES: usize = 16;
-/// Past this many entries in a pass over all the answers, other models do without it.
+/// Past this many entries in a pass over all the answers, other models do without it. A row costs
+/// as much as 30 entries. Where trees cannot stand in, it may do eight times the work.
 const MOST_WORK: usize = 2_000_000_000;
 /// It stops after this many passes, or one in which the rows move this little on average.
 const MOST_PASSES: usize = 30;
@@ -67,8 +68,11 @@ impl Linear {
 
 pub fn fit(table: &Table) -> Option<Tried> {
     let (slots, entries) =
-        (table.slots(), table.rows().map(|row| table.entries(row).len()).sum::<usize>());
-    if entries.max(8 * table.encoder.width()) * slots > MOST_WORK || slots > u16::MAX.into() {
+        (table.slots(), table.rows().map(|row| table.entries(row).len() + 30).sum::<usize>());
+    if entries.max(8 * table.encoder.width()) * slots
+        > MOST_WORK * if table.suits_trees() { 1 } else { 8 }
+        || slots > u16::MAX.into()
+    {
         return None;
     }
     let fit = |fold: Option<usize>| {
@@ -85,6 +89,11 @@ pub fn fit(table: &Table) -> Option<Tried> {
     Some(Tried { expert: Expert::Linear(fitted.pop()?), held })
 }
 
+#[inline]
+fn is_any(lanes: Lanes) -> bool {
+    lanes.iter().fold(0, |bits, lane| bits | lane.to_bits()) != 0
+}
+
 /// Fits the slots from `first` on.
 #[multiversion(targets("x86_64+avx512f", "x86_64+avx2"))]
 fn descend(table: &Table, rows: &[u32], first: usize) -> Vec<Lanes> {
@@ -95,11 +104,14 @@ fn descend(table: &Table, rows: &[u32], first: usize) -> Vec<Lanes> {
         rows.iter().map(|row| (*row, (length(*row) + SLACK).recip(), [0.0; LANES], 0)).collect();
     let (mut rng, mut order) =
         (Rng::with_seed(first as u64), (0..rows.len() as u32).collect::<Vec<_>>());
-    let (quantity, used) = (table.scale.is_some(), (table.slots() - first).min(LANES));
+    let (quantity, used) = (
+        table.scale.is_some(),
+        std::array::from_fn::<_, LANES, _>(|lane| first + lane < table.slots()),
+    );
     for pass in 0..MOST_PASSES {
         (1..order.len() as u32)
             .for_each(|place| order.swap(place as usize, rng.u32(..=place) as usize));
-        let (mut moved, mut size) = (0.0, 0.0);
+        let (mut moved, mut size) = ([0.0; LANES], [0.0; LANES]);
         for place in &order {
             let (row, step, dual, due) = &mut duals[*place as usize];
             if *due > pass {
@@ -111,24 +123,26 @@ fn descend(table: &Table, rows: &[u32], first: usize) -> Vec<Lanes> {
                 let own = &weights[*feature as usize];
                 (0..LANES).for_each(|lane| scores[lane] += own[lane] * value);
             }
-            let (mut change, mut is_idle) = ([0.0; LANES], true);
-            for lane in 0..used {
-                let wanted = if first + lane == slot as usize { value } else { -1.0 };
+            let (mut change, mut nearest) = ([0.0; LANES], [0.0; LANES]);
+            for lane in 0..LANES {
+                let wanted = if (first + lane) as u32 == slot { value } else { -1.0 };
                 let next = dual[lane] + (wanted - scores[lane] - SLACK * dual[lane]) * *step;
                 // A row that is beyond its margin does not pull back.
-                let next = if quantity || next * wanted > 0.0 { next } else { 0.0 };
-                is_idle &= next == 0.0 && scores[lane] * wanted > 1.1;
+                let next = if (quantity | (next * wanted > 0.0)) & used[lane] { next } else { 0.0 };
+                nearest[lane] =
+                    if used[lane] { next.abs().max(1.1 - scores[lane] * wanted) } else { 0.0 };
                 (change[lane], dual[lane]) = (next - dual[lane], next);
-                (moved, size) = (moved + change[lane].abs(), size + next.abs());
+                moved[lane] += change[lane].abs();
+                size[lane] += next.abs();
             }
+            let is_idle = !is_any(nearest);
             *due = pass + if is_idle { 1 + pass } else { 1 };
-            let changes = change.iter().fold(0, |bits, change| bits | change.to_bits()) != 0;
-            for (feature, value) in if changes { entries } else { &[] } {
+            for (feature, value) in if is_any(change) { entries } else { &[] } {
                 let own = &mut weights[*feature as usize];
                 (0..LANES).for_each(|lane| own[lane] += change[lane] * value);
             }
         }
-        if moved <= SETTLED * size {
+        if moved.iter().sum::<f32>() <= SETTLED * size.iter().sum::<f32>() {
             break;
         }
     }

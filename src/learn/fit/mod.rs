@@ -26,7 +26,7 @@ mod tree;
 pub use calibration::{Doubt, fewest_for};
 pub use course::Course;
 pub use estimate::Estimate;
-pub use forest::LEAST_WEIGHT;
+pub use forest::other_weight;
 pub use model::{FEWEST, Model, Pace};
 pub use rules::{Condition, Relation, Rule};
 pub use steps::STEPS;

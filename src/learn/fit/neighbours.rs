@@ -61,10 +61,12 @@ pub fn search(
             measure,
         );
         let others = |(near, row): (Vec<(Spot, f64)>, &u32)| {
-            // A vector that is read back may be a rounding error away from itself.
-            let is_other = |spot: &Spot| keys.get(spot) != Some(&table.keys[*row as usize]);
+            // Distance does not see every field, and a vector that is read back may differ by a rounding error.
+            let is_other = |spot: &Spot, distance: f64| {
+                keys.get(spot).map_or(distance > 0.0, |key| *key != table.keys[*row as usize])
+            };
             let near = near.into_iter().filter(|(spot, distance)| {
-                *distance > 0.0 && *distance < 1.0 && is_other(spot) && counts(*spot)
+                *distance < 1.0 && is_other(spot, *distance) && counts(*spot)
             });
             near.filter_map(|(spot, distance)| Some((distance as f32, target(index.truth(spot)?)?)))
                 .collect()

@@ -159,8 +159,8 @@ fn weights(desk: &Desk) {
 }
 
 fn near(desk: &Desk) {
-    let learned =
-        Measure::weighing(desk.weights.get().map_or(&[], Vec::as_slice), forest::LEAST_WEIGHT);
+    let weights = desk.weights.get().map_or(&[][..], Vec::as_slice);
+    let learned = Measure::weighing(weights, forest::other_weight(weights));
     let measure = desk.evidence.declared.unwrap_or(&learned);
     let near = neighbours::search(&desk.table, measure, &|spot| desk.evidence.counts(spot));
     desk.add(neighbours::fit(&desk.table, desk.near.get_or_init(|| near)));
