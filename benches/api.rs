@@ -53,13 +53,14 @@ async fn measure(agent: &Agent, precedents: usize) -> Result<()> {
         .load([Theory::read("rules.mma", "ruled(P, high) :- P.x1 > 40.  ruled(_, low).", 256)?])
         .await?;
 
-    time("teach, a row", 1, precedents, async || agent.teach("t", cases.clone(), "label").await)
+    time("store, a row", 1, precedents, async || agent.store("t", cases.clone(), "label").await)
         .await?;
+    time("learn", 1, 1, async || agent.learn("t").await).await?;
     time("ask, by rule", CALLS, 1, async || agent.ask("ruled", case(rng)).await).await?;
-    time("ask, by precedent", CALLS, 1, async || agent.ask("t", case(rng)).await).await?;
+    time("ask, by model", CALLS, 1, async || agent.ask("t", case(rng)).await).await?;
     time("ask_all, by rule, a row", 5, BATCH, async || agent.ask_all("ruled", batch.clone()).await)
         .await?;
-    time("ask_all, by precedent, a row", 3, BATCH, async || {
+    time("ask_all, by model, a row", 3, BATCH, async || {
         agent.ask_all("t", batch.clone()).await
     })
     .await?;

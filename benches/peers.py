@@ -1,13 +1,9 @@
-"""Times the mma program beside FAISS, SWI-Prolog and SQLite, and scores it beside scikit-learn.
+"""Times the mma program beside FAISS, SWI-Prolog and SQLite, on rows made up from a seed.
 
-It needs a release build, `swipl`, and `pip install faiss-cpu pandas scikit-learn`:
-
-    python benches/peers.py                # speed, on rows made up from a seed
-    python benches/peers.py TABLE.csv...   # accuracy, on tables whose last column is the answer
+It needs a release build, `swipl`, and `pip install faiss-cpu pandas`.
 """
 
 import csv
-import json
 import resource
 import sqlite3
 import subprocess
@@ -16,25 +12,15 @@ import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import faiss
 import numpy as np
 import pandas as pd
-from sklearn.ensemble import RandomForestClassifier
-from sklearn.model_selection import KFold
-from sklearn.neighbors import KNeighborsClassifier
 
-HERE = Path(__file__).resolve().parent
-PROGRAM = HERE.parent / "target" / "release" / "mma"
+from program import HERE, mma
+
 CASES, QUERIES, NEIGHBOURS = 1_000_000, 4000, 10
 LEVELS = [3, 4, 6, 10, 15, 30, 60, 150, 400, 800]
-
-
-def mma(memory: Path, *words: object) -> list[Any]:
-    command = [PROGRAM, "--json", "--memory", memory, *words]
-    done = subprocess.run(list(map(str, command)), check=True, capture_output=True)
-    return [json.loads(line) for line in done.stdout.splitlines()]
 
 
 def children_cpu() -> float:
@@ -89,7 +75,8 @@ def insert(table: Path, database: Path) -> None:
 def storage_and_recall(folder: Path) -> None:
     rows, fresh = made_up(CASES + QUERIES), (folder / f"{n}.db" for n in range(6))
     cases = as_table(rows[:CASES], folder / "cases.csv")
-    ours = least(lambda: mma(next(fresh), "teach", "t", cases, "--answer=label"), time.perf_counter)
+    store = "--answer=label", "--no-learn"
+    ours = least(lambda: mma(next(fresh), "teach", "t", cases, *store), time.perf_counter)
     theirs = least(lambda: insert(cases, next(fresh)), time.perf_counter)
     report("Teach a million rows", ours, "Python's sqlite3", theirs)
 
@@ -126,40 +113,9 @@ def solve(folder: Path, name: str) -> None:
     report(f"Solve `{name}`, CPU", ours, "SWI-Prolog `-O`", theirs)
 
 
-def accuracy(folder: Path, path: Path) -> list[float]:
-    """Three-fold accuracy of analogy, of LID, of five nearest neighbours and of a random forest."""
-    cells, features = pd.read_csv(path, dtype=str, keep_default_na=False), pd.read_csv(path)
-    # In a table sorted by answer, the order would decide ties between neighbours.
-    order = np.random.default_rng(0).permutation(len(cells))
-    cells, features, answer = cells.iloc[order], features.iloc[order], cells.columns[-1]
-    truth, features = cells[answer].to_numpy(), features.drop(columns=answer)
-    numbers = features.select_dtypes("number")
-    scaled = (numbers.fillna(numbers.median()) - numbers.min()) / (numbers.max() - numbers.min())
-    words = cells.drop(columns=[answer, *numbers.columns])
-    coded = [pd.get_dummies(words) * 0.5**0.5] if len(words.columns) else []
-    vectors, right = pd.concat([scaled.fillna(0), *coded], axis=1).to_numpy(float), np.zeros(4)
-    for fold, (known, new) in enumerate(KFold(3).split(vectors)):
-        memory = folder / f"{path.stem}{fold}.db"
-        cells.iloc[known].to_csv(folder / "known.csv", index=False)
-        cells.iloc[new].to_csv(folder / "new.csv", index=False)
-        mma(memory, "teach", "t", folder / "known.csv", "--answer", answer)
-        ask = "ask", "t", "--file", folder / "new.csv", "--strategy"
-        given = [[str(r["answer"]) for r in mma(memory, *ask, name)] for name in ("analogy", "lid")]
-        peers = KNeighborsClassifier(weights="distance"), RandomForestClassifier(random_state=0)
-        given += [peer.fit(vectors[known], truth[known]).predict(vectors[new]) for peer in peers]
-        right += (np.array(given) == truth[new]).sum(axis=1)
-    return list(right / len(truth))
-
-
 def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        if tables := [Path(table) for table in sys.argv[1:]]:
-            scores = {table.stem: accuracy(folder, table) for table in tables}
-            scores["mean"] = list(np.mean(list(scores.values()), axis=0))
-            for table, shares in scores.items():
-                print(f"| {table} |", *(f"{share:.1%} |" for share in shares))
-            return
         storage_and_recall(folder)
         for program in "takeuchi", "sorting", "derivatives", "derangements":
             solve(folder, program)
