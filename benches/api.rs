@@ -60,10 +60,8 @@ async fn measure(agent: &Agent, precedents: usize) -> Result<()> {
     time("ask, by model", CALLS, 1, async || agent.ask("t", case(rng)).await).await?;
     time("ask_all, by rule, a row", 5, BATCH, async || agent.ask_all("ruled", batch.clone()).await)
         .await?;
-    time("ask_all, by model, a row", 3, BATCH, async || {
-        agent.ask_all("t", batch.clone()).await
-    })
-    .await?;
+    time("ask_all, by model, a row", 3, BATCH, async || agent.ask_all("t", batch.clone()).await)
+        .await?;
     time("recall", CALLS, 1, async || {
         agent.recall("t", Problems::new([case(rng)])?, Recall::default()).await
     })

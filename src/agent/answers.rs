@@ -55,6 +55,23 @@ impl Agent {
         self.redirect(task, to_term(&old)?, Some(new)).await
     }
 
+    /// The same, but only into an answer that the task has.
+    ///
+    /// # Errors
+    /// The task lacks either answer.
+    pub async fn merge_answer(
+        &self,
+        task: &str,
+        old: impl Serialize,
+        into: impl Serialize,
+    ) -> Result<Vec<String>> {
+        let (view, mut into) =
+            (self.existing(Needs::Precedents(task.into())).await?, to_term(&into)?);
+        respell(&mut into, task, &view, self.limits)?;
+        check("answer", &into, view.precedents[task].answers().collect())?;
+        self.rename_answer(task, old, into).await
+    }
+
     /// Keeps every precedent with this answer from counting, so that only a written method can give it.
     ///
     /// # Errors
@@ -114,39 +131,38 @@ fn known(index: &Index) -> Vec<KnownAnswer> {
     known
 }
 
+fn name(answer: &Term) -> String {
+    answer.as_str().map_or_else(|| answer.to_string(), String::from)
+}
+
+fn check(what: &'static str, answer: &Term, mut known: Vec<&Term>) -> Result<()> {
+    known.retain(|other| !other.is_null());
+    if known.contains(&answer) {
+        return Ok(());
+    }
+    let names: Vec<String> = known.into_iter().map(name).collect();
+    Err(Error::unknown(what, &name(answer), names.iter().map(String::as_str)))
+}
+
 fn redirected(index: &Index, old: &Term, new: Option<&Term>) -> Result<Schema> {
     let mut schema = Schema::clone(&index.schema);
-    let name = |answer: &Term| answer.as_str().map_or_else(|| answer.to_string(), String::from);
-    let check = |what, known: Vec<&Term>| match known.contains(&old) {
-        true => Ok(()),
-        false => Err(Error::unknown(
-            what,
-            &name(old),
-            known.into_iter().map(name).collect::<Vec<_>>().iter().map(String::as_str),
-        )),
-    };
     match new {
-        None => {
-            check("renamed or retired answer", schema.renamed.iter().map(|(old, _)| old).collect())?
-        }
+        None => check(
+            "renamed or retired answer",
+            old,
+            schema.renamed.iter().map(|(old, _)| old).collect(),
+        )?,
         Some(new) if ![new, old].contains(&schema.current(new)) => {
             return Err(Error::Input(format!(
                 "`{}` was renamed or retired; restore it first",
                 name(new)
             )));
         }
-        Some(_) => check("answer", index.answers().filter(|answer| !answer.is_null()).collect())?,
+        Some(_) => check("answer", old, index.answers().collect())?,
     }
-    schema.renamed.retain(|(other, _)| other != old);
-    if let Some(new) = new {
-        schema
-            .renamed
-            .iter_mut()
-            .filter(|(_, now)| now == old)
-            .for_each(|(_, now)| *now = new.clone());
-        schema.renamed.push((old.clone(), new.clone()));
-        schema.renamed.retain(|(old, new)| old != new);
-    }
+    // Renaming an answer back to what it was undoes the first renaming.
+    schema.renamed.retain(|(other, _)| other != old && Some(other) != new);
+    schema.renamed.extend(new.filter(|new| *new != old).map(|new| (old.clone(), new.clone())));
     schema.layout += 1;
     Ok(schema)
 }

@@ -77,6 +77,8 @@ pub enum Ground {
     Support { covered: u32, right: u32 },
     /// A problem that differs only in identifiers, dates or reference numbers had feedback.
     Corrected,
+    /// The problem, or the words of its text, have next to nothing in common with any precedent.
+    Unrelated,
     /// The strategy's answer could not be promised to keep to an error rate.
     Withheld { answer: Term, confidence: Option<f32>, max_error: f64, doubt: String },
     /// An episode was relied on, with the answer that it had then. One that is not `confirmed` had
@@ -256,6 +258,9 @@ impl Ground {
             }
             Ground::Support { covered, right } => {
                 format!("it was right about {right} of {covered} precedents")
+            }
+            Ground::Unrelated => {
+                "the problem has next to nothing in common with the precedents".into()
             }
             Ground::Corrected => {
                 "feedback on a problem that differs only in identifiers, dates or references".into()

@@ -112,8 +112,13 @@ impl Agent {
                     }
                     let index = &view.precedents[&task];
                     let slips = slips(&heard, index);
-                    let due =
-                        (task.clone(), Cause::Feedback { surprise: heard.iter().any(is_surprise) });
+                    let due = (
+                        task.clone(),
+                        Cause::Feedback {
+                            surprise: heard.iter().any(is_surprise),
+                            count: heard.len(),
+                        },
+                    );
                     let entries: Vec<Entry> = heard
                         .into_iter()
                         .map(|(one, episode)| logged(one, episode, index))

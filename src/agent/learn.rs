@@ -48,9 +48,10 @@ pub struct Learned {
 #[derive(Clone, Copy, PartialEq)]
 pub enum Cause {
     Teaching,
-    /// It is a `surprise` if it differs from the answer that was given.
+    /// So many. It is a `surprise` if any differs from the answer that was given.
     Feedback {
         surprise: bool,
+        count: usize,
     },
     Removal,
 }
@@ -63,9 +64,15 @@ fn is_due(knowledge: &Knowledge, task: &str, index: &Index, cause: Cause) -> boo
         (Some(model), _) if !model.suits(index) => true,
         (Some(model), Cause::Teaching) => model.is_due(index, Pace::Teaching),
         (Some(model), Cause::Feedback { .. }) => model.is_due(index, Pace::Living),
-        (_, Cause::Feedback { surprise }) if has_learned => surprise,
+        (_, Cause::Feedback { surprise, .. }) if has_learned => surprise,
         // A little feedback does not undo the choice to store cases without learning.
-        (_, Cause::Feedback { .. }) => learns && index.heard_count() >= FEWEST.max(index.len() / 3),
+        (_, Cause::Feedback { count, .. }) => {
+            // Where nothing can be fitted, it tries again each time that they have grown by a fifth.
+            let stage = |rows: usize| (rows as u128).saturating_pow(4).checked_ilog2();
+            let is_next = index.len() == FEWEST
+                || stage(index.len()) != stage(index.len().saturating_sub(count));
+            learns && is_next && index.heard_count() >= FEWEST.max(index.len() / 3)
+        }
         (_, Cause::Teaching) => has_learned || learns,
         (_, Cause::Removal) => has_learned,
     }

@@ -32,8 +32,8 @@ impl Agent {
         loop {
             let view = self.view(Needs::Solving(name.clone())).await?;
             let (intake, mut taught) = self.read_cases(&view, task, &cases, answer).await?;
-            // A long run always has a version of its own to rebase.
-            let files = intake.schema.files + u64::from(taught.taught >= CHUNK);
+            // It always has a version of its own, to rebase, or to conflict with cases of the same task.
+            let files = intake.schema.files + 1;
             let mut draft = Draft::new(view.head);
             let knowledge =
                 draft.set_schema(&view, task, &Schema { files, ..intake.schema.clone() }).await?;

@@ -129,6 +129,13 @@ impl<'a> Settler<'a> {
         }
         self.schema.layout +=
             u64::from(old.is_none_or(|old| !old.reads_like(field)) && !index.is_empty());
+        if old.is_none()
+            && field.kind == Kind::Category
+            && field.evidence != Field::CHOSEN
+            && survey.may_be_quantities()
+        {
+            self.warn(format!("the answers are whole numbers that repeat, so they are read as categories; if they are quantities, teach again with --kind '{name}=number'"));
+        }
         self.schema.answer = Some((name.clone(), field));
         Ok(())
     }

@@ -61,7 +61,7 @@ pub struct Taught {
 
 impl Agent {
     /// [Stores](Agent::store) solved cases, and then [learns](Agent::learn) from them. A model is only
-    /// fitted again once its precedents have grown by a sixteenth; the new ones count at once either way.
+    /// fitted again once its precedents have grown by a 64th; the new ones count at once either way.
     ///
     /// # Errors
     /// As for [`Agent::store`]. A fault in learning is a warning, since the cases are stored by then.
@@ -173,9 +173,7 @@ impl Agent {
     pub(super) async fn store_evidence(&self, mut draft: Draft, task: &str) -> Result<Option<u64>> {
         self.report("saving", 0, 0);
         let many = draft.batch.len() >= CHUNK as u64;
-        if many {
-            draft.rebase(task, &self.view(Needs::Nothing).await?);
-        }
+        draft.rebase(task, &self.view(Needs::Nothing).await?);
         let shift = self.commit(draft).await?;
         if many && shift.is_some() {
             self.report("indexing", 0, 0);

@@ -193,6 +193,7 @@ impl Context<'_> {
                     because.extend(reasons)
                 }
                 Move::Modelled => because.extend(self.model(task, problem, resolution).await?),
+                Move::Unrelated => because.push(Ground::Unrelated.into()),
                 Move::Corrected => because.push(Ground::Corrected.into()),
                 Move::Withheld(answer) if let Some((max_error, doubt)) = resolution.doubt() => {
                     let confidence = resolution.confidence();

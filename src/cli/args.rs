@@ -200,13 +200,16 @@ pub struct Cases {
 pub struct Answers {
     /// The task
     pub task: String,
-    /// Give an answer another name, or merge it into another answer
-    #[arg(long, visible_alias = "merge", num_args = 2, value_names = ["OLD", "NEW"], action = clap::ArgAction::Set, group = "change")]
+    /// Give an answer another name
+    #[arg(long, num_args = 2, value_names = ["OLD", "NEW"], action = clap::ArgAction::Set, group = "change")]
     pub rename: Vec<String>,
+    /// Merge an answer into another that the task has
+    #[arg(long, num_args = 2, value_names = ["OLD", "INTO"], action = clap::ArgAction::Set, group = "change")]
+    pub merge: Vec<String>,
     /// Stop giving an answer
     #[arg(long, value_name = "ANSWER", group = "change")]
     pub retire: Option<String>,
-    /// Undo the renaming or retiring of an answer
+    /// Undo the renaming, merging or retiring of an answer
     #[arg(long, value_name = "ANSWER", group = "change")]
     pub restore: Option<String>,
 }

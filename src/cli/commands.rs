@@ -201,11 +201,14 @@ impl Session {
         Ok(if let Some(name) = strategy { agent.with_strategy(&name)? } else { agent })
     }
 
-    async fn answers(&self, Answers { task, rename, retire, restore }: Answers) -> Result {
+    async fn answers(&self, Answers { task, rename, merge, retire, restore }: Answers) -> Result {
         let change = async {
             match (&rename[..], retire, restore) {
                 ([old, new], ..) => {
                     self.agent.rename_answer(&task, self.value(old), self.value(new)).await
+                }
+                _ if let [old, into] = &merge[..] => {
+                    self.agent.merge_answer(&task, self.value(old), self.value(into)).await
                 }
                 (_, Some(old), _) => self.agent.retire_answer(&task, self.value(&old)).await,
                 (.., Some(old)) => self.agent.restore_answer(&task, self.value(&old)).await,

@@ -57,23 +57,34 @@ pub fn earlier(fit: &Fit) -> String {
 
 fn expected(fit: &Fit) -> String {
     let cases = format!(
-        "on {} that it had not seen{}",
+        "on {}{}",
         counted(fit.measured, "case"),
         if fit.measured < FEW { ", which is few" } else { "" }
     );
     let mut lines = vec![match (fit.accuracy, fit.mean_error, fit.baseline) {
         (Some(accuracy), _, Some(baseline)) => format!(
-            "Expect about {:.1}% right, as measured {cases}. The commonest answer would get {:.1}%.",
+            "On new problems, expect about {:.1}% right, as measured {cases}. The commonest answer would get {:.1}%.",
             accuracy * 100.0,
             baseline * 100.0
         ),
         (_, Some(error), Some(baseline)) => format!(
-            "Expect a mean error of about {}, as measured {cases}. The median would have {}.",
+            "On new problems, expect a mean error of about {}, as measured {cases}. The median would have {}.",
             rounded(error),
             rounded(baseline)
         ),
         _ => "Its accuracy is not known, since feedback on a few answers is no fair sample.".into(),
     }];
+    if let Some((share, measure)) = fit.repeats.zip(fit.on_repeats) {
+        let measure = match fit.accuracy {
+            Some(_) => format!("about {:.1}% right", measure * 100.0),
+            None => format!("a mean error of about {}", rounded(measure)),
+        };
+        let line = format!(
+            "{} of the precedents repeat a problem. On problems that it has seen, expect {measure}.",
+            percent(share)
+        );
+        lines.insert(usize::from(share < 0.5), line);
+    }
     let promises = fit.coverage.iter().filter(|(_, share)| *share > 0.0);
     let promises: Vec<String> =
         promises.map(|(rate, share)| format!("{} at {rate}", percent(*share))).collect();

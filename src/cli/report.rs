@@ -135,7 +135,7 @@ fn relearned(taught: &Taught) -> String {
 fn flattered(tally: &Tally, taught: &Taught) -> &'static str {
     let fit =
         taught.learned.as_ref().and_then(|made| made.fit.as_ref()).or(taught.earlier_fit.as_ref());
-    match fit.and_then(|fit| fit.accuracy) {
+    match fit.and_then(|fit| fit.overall_accuracy()) {
         Some(expected) if tally.accuracy() > expected + 0.03 && tally.rows >= 100 => {
             "\nThe run did better than that. Its latest rows may have foretold the next, as in a sorted file."
         }

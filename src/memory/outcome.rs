@@ -92,6 +92,8 @@ pub enum Move {
     Modelled,
     /// It is that of a correction of a like problem.
     Corrected,
+    /// The model had no answer, since the problem is like no precedent.
+    Unrelated,
     /// It is right with about this probability.
     Confidence(f32),
     /// It was to keep to this error rate, and has a reason why it does not, if it does not.

@@ -1,8 +1,7 @@
-//! What is left of a problem without its identifiers, dates and reference numbers.
-//!
-//! Those are what differ when the same case comes up again in next month's file.
+//! Tells whether two problems are the same case come up again, as in next month's file: they differ
+//! only in identifiers, dates and reference numbers.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 
@@ -12,7 +11,8 @@ use super::leaves::values;
 use super::schema::Schema;
 use super::spots::Spot;
 use super::words::words;
-use crate::term::{Record, Term, Text};
+use crate::memory::Trial;
+use crate::term::{Term, Text};
 
 const MONTHS: [&str; 12] = [
     "january",
@@ -28,106 +28,183 @@ const MONTHS: [&str; 12] = [
     "november",
     "december",
 ];
+/// A code is no reference, but says what kind of case it is, if this many of the neighbours with a
+/// problem's gist have it, and one in twenty.
+const RECURRING: usize = 3;
+/// How many of the latest corrections with a problem's gist are compared with it.
+const MOST_CORRECTIONS: usize = 200;
 
-fn digits(word: &str) -> usize {
-    word.chars().filter(|c| c.is_numeric()).count()
-}
-
-/// Whether a word looks like a reference or a date. With fewer digits it may be a size, or a code of a kind.
-pub fn is_reference(word: &str) -> bool {
-    digits(word) >= 4
-        || (digits(word) >= 2 && word.trim_matches(|c: char| !c.is_numeric()).contains('/'))
+/// Whether a word may be a reference number, or a part of a date.
+pub fn has_digit(word: &str) -> bool {
+    word.contains(char::is_numeric)
 }
 
 fn is_month(word: &str) -> bool {
-    let word = word.trim_matches(|c: char| !c.is_alphabetic()).to_lowercase();
-    word.len() >= 3 && MONTHS.iter().any(|month| month.starts_with(&word))
+    word.len() >= 3 && MONTHS.iter().any(|month| month.starts_with(word))
 }
 
-/// The words of a text, but for references, and for a month in English with the numbers beside it.
-fn lasting_words(text: &str) -> Vec<Text> {
-    let parts: Vec<&str> = text.split_whitespace().collect();
-    let beside = |place: usize, test: fn(&str) -> bool| {
-        [place.wrapping_sub(1), place + 1]
-            .iter()
-            .any(|other| parts.get(*other).is_some_and(|part| test(part)))
-    };
-    let is_dated = |place: usize| match digits(parts[place]) {
-        0 => is_month(parts[place]) && beside(place, |part| digits(part) > 0),
-        _ => is_month(parts[place]) || beside(place, is_month),
-    };
-    let lasting = (0..parts.len()).filter(|place| !is_dated(*place)).flat_map(|place| {
-        // In `UBER*88127` the name stays, and in `7F3A99K2` nothing does.
-        let passing = is_reference(parts[place]);
-        words(parts[place]).filter(move |word| !passing || digits(word) == 0)
-    });
-    lasting.collect()
+/// Whether a word with digits is a day, a month or a year, as `3rd`, `2024` and `07feb25` are.
+fn is_date_part(word: &str) -> bool {
+    let number = word.trim_end_matches(['s', 't', 'n', 'd', 'r', 'h']);
+    is_month(word.trim_matches(char::is_numeric))
+        || matches!(number.parse(), Ok(0..=31 | 1990..=2100))
 }
 
-/// A hash of what lasts in a problem, unless nothing does.
-fn gist(problem: &Term, schema: &Schema) -> Option<u64> {
-    let mut lasting = BTreeMap::new();
-    for (path, value) in values(problem, schema) {
-        let (kind, value) = (schema.fields.get(&path).map(|field| field.kind), value.to_term(None));
-        let words = value.as_str().map(lasting_words).filter(|words| !words.is_empty());
-        let value = match (kind, value.as_str()) {
-            (Some(Kind::Date), _) => continue,
-            // A vector beside a text is taken to be of that text, references and all.
-            (Some(Kind::Vector), _)
-                if schema.fields.values().any(|field| field.kind == Kind::Text) =>
-            {
-                continue;
-            }
-            // A description such as `UBER*88127` is different in every row, but is more than an identifier.
-            (Some(Kind::Identifier), text)
-                if !text.is_some_and(is_reference) || words.is_none() =>
-            {
-                continue;
-            }
-            (Some(Kind::Text | Kind::Identifier), _) => {
-                words.map_or(value, |words| words.iter().map(Term::from).collect())
-            }
-            (_, Some(text)) if text.split_whitespace().nth(1).is_some() && digits(text) > 4 => {
-                words.map_or(value.clone(), |words| words.iter().map(Term::from).collect())
-            }
-            _ => value,
+/// A problem, taken apart.
+struct Parts {
+    /// What must be the same, by field.
+    gist: Vec<Term>,
+    numbers: BTreeMap<Text, Term>,
+    /// The words with digits that are no dates.
+    codes: BTreeSet<Text>,
+    /// Whether the gist has more than the names in identifiers.
+    is_telling: bool,
+}
+
+impl Parts {
+    fn of(problem: &Term, schema: &Schema) -> Parts {
+        let mut parts = Parts {
+            gist: Vec::new(),
+            numbers: BTreeMap::new(),
+            codes: BTreeSet::new(),
+            is_telling: false,
         };
-        lasting.insert(path, (kind == Some(Kind::Identifier), value));
+        let has_text = schema.fields.values().any(|field| field.kind == Kind::Text);
+        for (path, value) in values(problem, schema) {
+            let lasting =
+                match (schema.fields.get(&path).map(|field| field.kind), value.to_term(None)) {
+                    // A vector beside a text is taken to be of that text, references and all.
+                    (Some(Kind::Vector), _) if has_text => continue,
+                    (Some(Kind::Date), _) => continue,
+                    (Some(Kind::Number), number) => {
+                        parts.numbers.insert(path, number);
+                        continue;
+                    }
+                    // `UBER*88127` is different in every row, but its name lasts.
+                    (Some(Kind::Identifier), id) => {
+                        let name =
+                            id.as_str().filter(|id| has_digit(id)).and_then(|id| words(id).next());
+                        let is_name = |name: &Text| {
+                            !has_digit(name) && !name.chars().all(|c| c.is_ascii_hexdigit())
+                        };
+                        parts.gist.extend(
+                            name.filter(is_name).map(|name| Term::apply(path, [Term::Text(name)])),
+                        );
+                        continue;
+                    }
+                    (kind, Term::Text(text))
+                        if kind == Some(Kind::Text) || (has_digit(&text) && text.contains(' ')) =>
+                    {
+                        parts.lasting_words(&text)
+                    }
+                    (_, value) => value,
+                };
+            parts.is_telling = true;
+            parts.gist.push(Term::apply(path, [lasting]));
+        }
+        parts
     }
-    let is_telling = lasting.values().any(|(is_identifier, _)| !is_identifier);
-    let fields = lasting.into_iter().map(|(path, (_, value))| (path, value)).collect();
-    Some(identity(&Record::new(fields).ok().filter(|_| is_telling)?.into()))
+
+    /// The words of a text, but for those with digits and for a month in English beside one.
+    fn lasting_words(&mut self, text: &str) -> Term {
+        let words: Vec<Text> = words(text).collect();
+        let is_numbered = |place: usize| words.get(place).is_some_and(|word| has_digit(word));
+        let is_dated = |place: usize| {
+            is_month(&words[place])
+                && (is_numbered(place.wrapping_sub(1)) || is_numbered(place + 1))
+        };
+        let lasting: Term = (0..words.len())
+            .filter(|place| !is_numbered(*place) && !is_dated(*place))
+            .map(|place| Term::from(&words[place]))
+            .collect();
+        if lasting.items().is_empty() {
+            return text.into();
+        }
+        self.codes
+            .extend(words.iter().filter(|word| has_digit(word) && !is_date_part(word)).cloned());
+        lasting
+    }
+
+    fn key(&self) -> u64 {
+        identity(&self.gist.iter().cloned().collect())
+    }
+
+    /// Whether another has the same gist, and the same numbers but for those that are `idle`.
+    fn is_like(&self, other: &Parts, idle: &[&Text]) -> bool {
+        let [ours, theirs] = [self, other].map(|side| {
+            side.numbers.iter().filter(|(path, _)| !idle.contains(path)).collect::<Vec<_>>()
+        });
+        self.gist == other.gist && ours == theirs && (self.is_telling || !ours.is_empty())
+    }
 }
 
 impl Index {
-    fn gist_at(&self, spot: Spot) -> Option<u64> {
-        gist(&self.fields(spot).into(), &self.schema)
+    fn parts_at(&self, spot: Spot) -> Parts {
+        Parts::of(&self.fields(spot).into(), &self.schema)
     }
 
-    /// The latest feedback on a problem with the same gist as this one.
-    pub fn correction_like(&self, problem: &Term) -> Option<Spot> {
-        let mut wanted = None;
-        self.numbered().rev().filter(|(_, segment)| !segment.heard.is_empty()).find_map(
-            |(number, segment)| {
-                let spot = |row: u16| Spot { segment: number, row };
-                let gists = segment.gists.get_or_init(|| {
-                    let mut rows: Vec<u16> = segment.heard.values().flatten().copied().collect();
-                    rows.sort_by_key(|row| self.age(spot(*row)));
-                    rows.into_iter()
-                        .filter_map(|row| Some((self.gist_at(spot(row))?, row)))
-                        .collect::<HashMap<_, _>>()
+    /// The feedback that changed the answer to a problem which may be like this one, latest first.
+    /// `idle` are the fields of numbers that have no bearing on the answer.
+    pub fn corrections_like(&self, problem: &Term, idle: &[&Text]) -> Vec<Spot> {
+        if self.heard_count() == 0 {
+            return Vec::new();
+        }
+        let own = Parts::of(problem, &self.schema);
+        let each = self.numbered().rev().filter(|(_, segment)| !segment.heard.is_empty());
+        let corrections = each.flat_map(|(number, segment)| {
+            let spot = move |row: &u16| Spot { segment: number, row: *row };
+            let gists = segment.gists.get_or_init(|| {
+                let mut rows: Vec<u16> = segment.heard.values().flatten().copied().collect();
+                rows.retain(|row| Trial::read(self.note(spot(row))).verdict != "right");
+                rows.sort_by_key(|row| self.age(spot(row)));
+                let mut gists = HashMap::<u64, Vec<u16>>::default();
+                rows.iter().for_each(|row| {
+                    gists.entry(self.parts_at(spot(row)).key()).or_default().push(*row)
                 });
-                let row =
-                    *gists.get(&(*wanted.get_or_insert_with(|| gist(problem, &self.schema)))?)?;
-                self.counts(segment, usize::from(row)).then(|| spot(row))
-            },
-        )
+                gists
+            });
+            gists
+                .get(&own.key())
+                .into_iter()
+                .flatten()
+                .rev()
+                .filter(move |row| self.counts(segment, usize::from(**row)))
+                .map(spot)
+        });
+        corrections
+            .take(MOST_CORRECTIONS)
+            .filter(|spot| own.is_like(&self.parts_at(*spot), idle))
+            .collect()
     }
 
-    /// Whether a row came after another that has the same gist, and has another answer.
-    pub fn overturns(&self, later: Spot, earlier: Spot) -> bool {
-        self.age(later) > self.age(earlier)
-            && self.truth(later) != self.truth(earlier)
-            && self.gist_at(later) == self.gist_at(earlier)
+    /// The first of those that is of the same case, to judge by the problem's neighbours, unless a
+    /// later precedent of that case says otherwise, or its answer has twice been a passing exception.
+    pub fn standing_correction(
+        &self,
+        problem: &Term,
+        corrections: &[Spot],
+        near: &[Spot],
+        idle: &[&Text],
+    ) -> Option<Spot> {
+        let own = Parts::of(problem, &self.schema);
+        let near: Vec<(Spot, Parts)> = near
+            .iter()
+            .map(|spot| (*spot, self.parts_at(*spot)))
+            .filter(|(_, parts)| parts.gist == own.gist)
+            .collect();
+        let recurs = |code: &Text| {
+            near.iter().filter(|(_, parts)| parts.codes.contains(code)).count()
+                >= RECURRING.max(near.len() / 20)
+        };
+        let is_same = |other: &Parts| {
+            own.is_like(other, idle) && !own.codes.symmetric_difference(&other.codes).any(recurs)
+        };
+        let correction = *corrections.iter().find(|spot| is_same(&self.parts_at(**spot)))?;
+        let same = || near.iter().filter(|(_, parts)| is_same(parts)).map(|(spot, _)| *spot);
+        let agrees = |spot: &Spot| self.truth(*spot) == self.truth(correction);
+        let contradicted = same().filter(|spot| !agrees(spot)).map(|spot| self.age(spot)).max();
+        let exceptions =
+            same().filter(|spot| agrees(spot) && Some(self.age(*spot)) < contradicted).count();
+        (contradicted < Some(self.age(correction)) && exceptions < 2).then_some(correction)
     }
 }

@@ -20,8 +20,13 @@ impl Index {
         self.segments().map(|segment| segment.heard.len()).sum()
     }
 
-    pub fn rows_before(&self, position: u64) -> usize {
-        self.segments().flat_map(|segment| &segment.rows).filter(|row| row.since < position).count()
+    /// How many rows came before one.
+    pub fn ordinal(&self, spot: Spot) -> usize {
+        let (segment, age) = (self.segment(spot.segment), self.age(spot));
+        let earlier: usize =
+            self.sealed()[..spot.segment as usize].iter().map(|segment| segment.len()).sum();
+        earlier
+            + segment.by_age().partition_point(|row| segment.rows[usize::from(*row)].age() < age)
     }
 
     /// Those of the latest `count` rows that still count, latest first.

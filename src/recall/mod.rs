@@ -31,7 +31,7 @@ mod words;
 
 pub(crate) use derived::{as_given, embedded_text, embedding_of};
 pub use distance::Distance;
-pub(crate) use gist::is_reference;
+pub(crate) use gist::has_digit;
 pub use index::Neighbour;
 pub(crate) use index::{Index, Precedent};
 pub use kinds::Kind;

@@ -18,7 +18,7 @@ pub struct Schema {
     pub layout: u64,
     /// How many files have been taught. It makes two that overlap conflict, so that one starts again.
     pub files: u64,
-    /// Answers that stand for others now or, if they are retired, for null.
+    /// Answers that stand for others, which may do so in turn. One that is retired stands for null.
     pub renamed: Vec<(Term, Term)>,
     /// The sentence model that embeds its texts: a name on the hub, or the absolute path of a folder.
     pub embedder: Option<Text>,
@@ -107,7 +107,13 @@ impl Schema {
 
     /// What an answer stands for now. That is null if it is retired.
     pub fn current<'a>(&'a self, answer: &'a Term) -> &'a Term {
-        self.renamed.iter().find(|(old, _)| old == answer).map_or(answer, |(_, new)| new)
+        let next = |answer: &&'a Term| {
+            self.renamed.iter().find(|(old, _)| old == *answer).map(|(_, new)| new)
+        };
+        std::iter::successors(Some(answer), next)
+            .take(self.renamed.len() + 1)
+            .last()
+            .unwrap_or(answer)
     }
 
     /// Respells an answer in place.

@@ -76,8 +76,8 @@ pub struct Segment {
     /// The rows that feedback made, by episode and by problem. The latest stands for a problem.
     pub(super) heard: HashMap<EpisodeId, Vec<u16>>,
     pub(super) corrected: HashMap<u64, u16>,
-    /// The same by the gists of their problems, once that is wanted.
-    pub(super) gists: OnceLock<HashMap<u64, u16>>,
+    /// Those that were corrections, by the gists of their problems, once that is wanted.
+    pub(super) gists: OnceLock<HashMap<u64, Vec<u16>>>,
     /// The columns of each path: of symbols or vectors, and of numbers. Only a field of no kind has both.
     paths: HashMap<Text, [Option<usize>; 2]>,
     /// The column that each slot of the last row went to.

@@ -105,8 +105,11 @@ impl Survey {
             _ if named && unique && settled => Kind::Identifier,
             Some(Kind::Number) if named => Kind::Category,
             Some(Kind::Number)
-                if self.is_serial()
-                    && (self.count >= SURE_SERIAL || settled && ends_in(path, &SERIAL_WORDS)) =>
+                if (self.is_serial() && self.count >= SURE_SERIAL)
+                    || (settled
+                        && self.variety() == 1.0
+                        && !self.fractions
+                        && ends_in(path, &SERIAL_WORDS)) =>
             {
                 Kind::Identifier
             }
@@ -179,6 +182,11 @@ impl Survey {
     /// Whether markers such as `NA` stand among numbers, and so for nothing.
     pub fn has_gaps_among_numbers(&self) -> bool {
         self.markers > 0 && self.numbers > 0 && self.numbers + self.markers == self.count
+    }
+
+    /// Whether they are whole numbers with so many different values that they may well be quantities.
+    pub fn may_be_quantities(&self) -> bool {
+        self.is_whole_numbers() && self.tracked.len() > 15
     }
 
     pub fn is_whole_numbers(&self) -> bool {

@@ -143,7 +143,7 @@ async fn confidence_is_calibrated_and_a_promised_rate_is_kept() {
     let strange =
         json!({"colour": "mauve", "size": 9000, "shop": "clear", "weight": 70, "day": -40});
     let strange = scratch.answers_to(&[strange], Some(0.3)).await.remove(0);
-    mentions(&strange.withheld.unwrap(), &["further from the precedents"]);
+    mentions(&strange.withheld.unwrap(), &["less like the precedents"]);
 }
 
 #[tokio::test]
@@ -201,19 +201,13 @@ async fn a_run_recovers_from_drift_and_leaves_a_model_of_the_present() {
 }
 
 #[tokio::test]
-async fn feedback_on_every_answer_follows_drift_and_demotes_a_failing_rule() {
+async fn feedback_on_every_answer_follows_drift() {
     let scratch = Scratch::new();
     scratch.fit(&cases(1, 600, 0)).await;
-    let mut replies = Vec::new();
     for case in drifted(cases(2, 250, 0)) {
         let reply = scratch.ask(case.clone()).await;
         scratch.agent.feedback(reply.episode, &case["label"]).await.unwrap();
-        replies.push((reply, case));
     }
-    let is_wrong_rule = |(reply, case): &&(Answer, Value)| {
-        reply.learned_rule && json!(reply.answer) != case["label"]
-    };
-    assert!(replies.iter().filter(is_wrong_rule).count() < 25);
     let new = drifted(cases(3, 200, 0));
     assert!(right(&scratch.answers_to(&new, None).await, &new) > 180);
 }
@@ -294,7 +288,10 @@ async fn an_answer_can_be_renamed_merged_retired_and_restored() {
     refused(scratch.agent.feedback(before.episode, "gone").await, &["is retired"]);
     refused(scratch.agent.retire_answer("t", "neww").await, &["did you mean `new`"]);
 
-    for answer in ["other", "gone"] {
+    refused(scratch.agent.merge_answer("t", "new", "nwe").await, &["no answer named `nwe`"]);
+    scratch.agent.retire_answer("t", "new").await.unwrap();
+
+    for answer in ["new", "other", "gone"] {
         scratch.agent.restore_answer("t", answer).await.unwrap();
     }
     assert_eq!(answers().await, json!(["new", "other", "gone"]));
@@ -373,7 +370,7 @@ async fn odd_tables_are_fitted_without_fault() {
         |n| json!({"x": if n % 2 == 0 { 1.7e308 } else { -1.7e308 }, "label": n % 2}),
         |n| json!({"x": n % 7, "label": if n == 3 { 1.5e300 } else { 0.5 }}),
         |n| json!({"x": f64::from(n % 9) * 1e-320, "label": f64::from(n % 9) * 1e-310}),
-        |n| json!({"x": n % 5, "label": format!("answer {n}")}),
+        |n| json!({"x": n % 5, "label": format!("answer {}", n / 2)}),
         |n| json!({format!("field{n}"): "v", "label": {"nested": n % 2}}),
         |n| json!({"x": [n % 3, n % 4], "y": {"z": ["a", "b", n.to_string()]}, "label": n % 3 == 0}),
     ];
@@ -390,4 +387,118 @@ async fn odd_tables_are_fitted_without_fault() {
             scratch.agent.why(reply.episode).await.unwrap();
         }
     }
+}
+
+#[tokio::test]
+async fn a_rule_that_starts_to_fail_is_demoted_before_the_next_fit() {
+    let scratch = Scratch::new();
+    scratch.fit(&cases(1, 600, 0)).await;
+    let learned = scratch.agent.show(Some("t.learned")).await.unwrap();
+    let red =
+        |size: u32| json!({"colour": "red", "size": size, "shop": "a", "weight": 0.5, "day": 0.5});
+    assert!(scratch.ask(red(2)).await.learned_rule);
+    for size in [30, 40] {
+        scratch.agent.feedback(scratch.ask(red(size)).await.episode, "c").await.unwrap();
+    }
+    let reply = scratch.ask(red(2)).await;
+    assert_eq!((reply.answer, reply.learned_rule), (Some("a".into()), false));
+    assert_eq!(scratch.agent.show(Some("t.learned")).await.unwrap(), learned);
+}
+
+#[tokio::test]
+async fn the_rate_is_kept_on_problems_that_repeat() {
+    let mut rng = Rng::with_seed(1);
+    let mut case = |_| {
+        let fields = [(); 6].map(|()| rng.u32(..4));
+        let label = if fields[0] < 2 { fields[1] % 2 } else { rng.u32(..2) };
+        let mut case: Value = (0..)
+            .zip(fields)
+            .map(|(n, value)| (format!("f{n}"), json!(format!("v{value}"))))
+            .collect();
+        case["label"] = json!(format!("a{label}"));
+        case
+    };
+    let (scratch, all) = (Scratch::new(), (0..5000).map(&mut case).collect::<Vec<_>>());
+    scratch.fit(&all[..3000]).await;
+    let careful = scratch.answers_to(&all[3000..], Some(0.05)).await;
+    let answered = careful.iter().filter(|answer| answer.answer.is_some()).count();
+    assert!(
+        answered > 400 && (answered - right(&careful, &all[3000..])) * 20 <= answered,
+        "{answered}"
+    );
+}
+
+#[tokio::test]
+async fn later_dates_and_unseen_references_are_no_reason_to_withhold() {
+    let case = |month: u32, n: u32| {
+        let shop = ["NETFLIX", "SHELL", "TESCO STORES", "TRAINLINE"][n as usize % 4];
+        json!({"date": format!("2024-{month:02}-{:02}", n % 28 + 1), "text": format!("{shop} {month}{n:05}"), "label": shop})
+    };
+    let (scratch, new) = (Scratch::new(), (0..100).map(|n| case(12, n)).collect::<Vec<_>>());
+    scratch.fit(&(0..600).map(|n| case(1 + n / 200, n)).collect::<Vec<_>>()).await;
+    assert_eq!(right(&scratch.answers_to(&new, Some(0.02)).await, &new), 100);
+}
+
+#[tokio::test]
+async fn drift_outdates_only_what_later_precedents_contradict_and_only_once_it_has_lasted() {
+    let mut rng = Rng::with_seed(1);
+    let mut case = |keys: u32, moved: bool| {
+        let key = rng.u32(..keys);
+        json!({"key": format!("k{key}"), "x": rng.f64(), "label": (["a", "b"][usize::from((key % 2 == 1) != (moved && key == 0))])})
+    };
+    let (scratch, mut all) =
+        (Scratch::new(), (0..2000).map(|_| case(20, false)).collect::<Vec<_>>());
+    all.extend((0..300).map(|_| case(3, true)));
+    let outdated = scratch.fit(&all).await.unwrap().outdated;
+    assert!((90..400).contains(&outdated), "{outdated}");
+    scratch.agent.rename_answer("t", "a", "c").await.unwrap();
+    scratch.agent.restore_answer("t", "a").await.unwrap();
+    let new: Vec<Value> = (0..200).map(|_| case(20, true)).collect();
+    assert!(right(&scratch.answers_to(&new, None).await, &new) >= 198);
+
+    let slip = [cases(1, 1000, 0), drifted(cases(2, 30, 0))].concat();
+    assert_eq!(Scratch::new().fit(&slip).await.unwrap().outdated, 0);
+}
+
+#[tokio::test]
+async fn a_correction_does_not_spread_from_an_exception_or_across_codes_that_recur() {
+    let case = |n: u32, text: String, label: &str| json!({"id": format!("T-{n}"), "text": text, "balance": f64::from(n * 37 % 101) + 0.5, "label": label});
+    let order = |n: u32, label| {
+        case(n, format!("STANDING ORDER TO 4011223{} REF {}", n % 2, 70_000 + n), label)
+    };
+    let shop = |n: u32, label| case(n, format!("AMAZON MKTP *J{n}P3A"), label);
+    let mut all: Vec<Value> =
+        (0..200).map(|n| order(n, ["rent", "savings"][n as usize % 2])).collect();
+    all.extend((200..400).map(|n| shop(n, if n % 10 == 3 { "gifts" } else { "office" })));
+    let scratch = Scratch::new();
+    scratch.fit(&all).await;
+    for case in [order(500, "mortgage"), shop(501, "gifts")] {
+        scratch
+            .agent
+            .feedback(scratch.ask(case.clone()).await.episode, &case["label"])
+            .await
+            .unwrap();
+    }
+    let new = [order(602, "mortgage"), order(603, "savings"), shop(604, "office")];
+    assert_eq!(right(&scratch.answers_to(&new, None).await, &new), 3);
+}
+
+#[tokio::test]
+async fn a_slip_among_quantities_and_a_common_text_do_no_harm() {
+    let note = |n: u32| {
+        if n.is_multiple_of(20) {
+            format!("call back about {n}")
+        } else {
+            "no comment was left".into()
+        }
+    };
+    let case = |n: u32| json!({"x": f64::from(n) / 3.0, "note": note(n), "label": if n == 7 { 1e9 } else { f64::from(n) + 0.5 }});
+    let (scratch, all) = (Scratch::new(), (0..600).map(|n| case(n * 7 % 600)).collect::<Vec<_>>());
+    scratch
+        .agent
+        .teach("t", Problems::new(&all).unwrap().kind("note", Kind::Text), "label")
+        .await
+        .unwrap();
+    let reply = scratch.ask(json!({"x": 100.1, "note": note(1)})).await;
+    assert!((json!(reply.answer).as_f64().unwrap() - 300.8).abs() < 10.0, "{reply:?}");
 }

@@ -16,6 +16,9 @@ const RISK: f64 = 0.05;
 const ROWS_PER_LEVEL: usize = 120;
 const MOST_LEVELS: usize = 20;
 
+/// New problems are a little further off than held ones, whose own rare words and values are known.
+const LEEWAY: f32 = 0.04;
+
 /// What speaks for an answer: its log odds, the distance to the nearest precedent, and its best margin.
 pub type Signs = [f32; 3];
 
@@ -25,6 +28,8 @@ pub struct Calibration {
     weights: Vec<f32>,
     /// A problem is unfamiliar if no precedent is this near.
     reach: f32,
+    /// It is so too if the margin for its answer is less than this.
+    least_margin: f32,
     /// No measured problem was further than this from its nearest precedent.
     furthest: f32,
     /// The surest first. Each takes in those before it.
@@ -51,7 +56,7 @@ pub enum Doubt {
     /// Answers that are at least as sure were wrong this often.
     Unsure(f64),
     Unfamiliar,
-    /// Precedents that are newer than the model have swayed it.
+    /// Precedents with the same problem, or newer than the model, speak against it.
     Swayed,
 }
 
@@ -67,17 +72,16 @@ impl fmt::Display for Doubt {
                 "with answers this unsure, {:.1}% of those tried were wrong",
                 rate * 100.0
             ),
-            Doubt::Unfamiliar => write!(
-                f,
-                "the problem is further from the precedents than they are from each other"
-            ),
-            Doubt::Swayed => write!(f, "precedents that are newer than the model disagree with it"),
+            Doubt::Unfamiliar => {
+                write!(f, "the problem is less like the precedents than they are like each other")
+            }
+            Doubt::Swayed => write!(f, "the model and the latest or nearest precedents disagree"),
         }
     }
 }
 
 /// The greatest error rate that so many errors leave plausible, as one of `tests` such bounds.
-pub fn bound(wrong: f64, answered: f64, tests: usize) -> f64 {
+fn bound(wrong: f64, answered: f64, tests: usize) -> f64 {
     if wrong >= answered {
         1.0
     } else {
@@ -97,10 +101,13 @@ fn levels_for(count: usize) -> usize {
 impl Calibration {
     /// From the signs of some held answers, and whether each was right.
     pub fn fit(answers: &[(Signs, bool)]) -> Option<Calibration> {
-        let mut distances: Vec<f32> = answers.iter().map(|(signs, _)| signs[1]).collect();
-        distances.sort_by(f32::total_cmp);
-        let reach = *distances
-            .get(answers.len() - answers.len() / 200 - usize::from(!answers.is_empty()))?;
+        let [distances, margins] = [1, 2].map(|sign| {
+            let mut all: Vec<f32> = answers.iter().map(|(signs, _)| signs[sign]).collect();
+            all.sort_by(f32::total_cmp);
+            all
+        });
+        let (least_margin, rare) = (*margins.get(answers.len() / 200)?, answers.len() / 200);
+        let reach = distances[answers.len() - 1 - rare] + LEEWAY;
         let feature = |sign: usize| {
             answers.iter().flat_map(|(signs, _)| [0.0, inputs(*signs, reach)[sign]]).collect()
         };
@@ -111,19 +118,19 @@ impl Calibration {
         let mut fitted = Calibration {
             weights,
             reach,
-            furthest: *distances.last()?,
+            least_margin,
+            furthest: *distances.last()? + LEEWAY,
             levels: Vec::new(),
             count: answers.len(),
         };
 
-        let familiar = answers.iter().filter(|(signs, _)| signs[1] <= reach);
+        let familiar = answers.iter().filter(|(signs, _)| fitted.is_familiar(*signs));
         let mut ranked: Vec<(f32, bool)> =
             familiar.map(|(signs, right)| (fitted.sureness(*signs), *right)).collect();
         ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
         let tests = levels_for(ranked.len());
         for level in 1..=tests {
-            let least =
-                if level == tests { f32::MIN } else { ranked[ranked.len() * level / tests - 1].0 };
+            let least = ranked.get((ranked.len() * level / tests).checked_sub(1)?)?.0;
             let taken = &ranked[..ranked.partition_point(|(sureness, _)| *sureness >= least)];
             let (answered, wrong) =
                 (taken.len() as u32, taken.iter().filter(|(_, right)| !right).count() as u32);
@@ -137,8 +144,12 @@ impl Calibration {
         Some(fitted)
     }
 
+    fn is_familiar(&self, [_, distance, margin]: Signs) -> bool {
+        distance <= self.reach && margin >= self.least_margin - 0.5
+    }
+
     /// The log odds of being right.
-    pub fn sureness(&self, signs: Signs) -> f32 {
+    fn sureness(&self, signs: Signs) -> f32 {
         inputs(signs, self.reach)
             .iter()
             .zip(&self.weights)
@@ -148,23 +159,27 @@ impl Calibration {
 
     /// It is no greater than so few measured answers could show, and there is none for a problem
     /// that is well beyond them all.
-    pub fn confidence(&self, sureness: f32, distance: f32) -> Option<f32> {
+    pub fn confidence(&self, signs: Signs) -> Option<f32> {
+        let (sureness, distance) = (self.sureness(signs), signs[1]);
         let share = (1.0 + libm::expf(-sureness)).recip().min(1.0 - 1.0 / (self.count + 2) as f32);
         (distance <= self.furthest * 1.2).then_some(share)
     }
 
     /// Says why an answer cannot be among those that keep to a rate, if it cannot.
-    pub fn doubt(&self, sureness: f32, distance: f32, rate: f64) -> Option<Doubt> {
+    pub fn doubt(&self, signs: Signs, rate: f64) -> Option<Doubt> {
+        let sureness = self.sureness(signs);
         let levels = &self.levels[self.levels.partition_point(|level| level.least > sureness)..];
-        if distance > self.reach {
+        if !self.is_familiar(signs) {
             return Some(Doubt::Unfamiliar);
         }
         if levels.iter().any(|level| level.bound <= rate) {
             return None;
         }
         let share = |level: &&Level| f64::from(level.wrong) / f64::from(level.answered);
-        let best = levels.iter().min_by(|a, b| share(a).total_cmp(&share(b)))?;
-        if share(&best) > rate {
+        let Some(best) = levels.iter().min_by(|a, b| share(a).total_cmp(&share(b))) else {
+            return Some(Doubt::Unfamiliar);
+        };
+        if share(&best) > 0.9 * rate {
             return Some(Doubt::Unsure(share(&best)));
         }
         // By the normal approximation to the bound, which is quick and is only a forecast.

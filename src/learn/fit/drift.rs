@@ -2,7 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::evidence::Outdated;
+use super::steps::Desk;
 use super::table::Target;
+use crate::recall::{Distance, Index, Measure, Precedent, Spot};
+use crate::term::Term;
 
 /// The likelihood ratio (G²) at which a change is believed, and at which another answer is taken to share it.
 const CHANGED: f64 = 26.0;
@@ -13,6 +17,11 @@ const MIXED: f64 = 0.1;
 
 /// They must do so from the start: this often in the first so many rows.
 const OPENING: (usize, usize) = (3, 60);
+
+/// A change must have lasted this many precedents, and one for every so many that it outdates.
+const LASTED: (usize, usize) = (50, 20);
+/// How many of the later precedents stand for them all.
+const LATER: usize = 2000;
 
 /// A held row, what was said of it, and its truth.
 pub type Verdict = (u32, u32, u32);
@@ -60,6 +69,64 @@ pub fn change(verdicts: &[Verdict], answers: &[Target]) -> Option<(u32, BTreeSet
     Some((cut, changed.flat_map(|((given, truth), _)| [*given, *truth]).collect()))
 }
 
+/// The precedents that are outdated after a change to some slots: those from before it that lie among
+/// the later ones. Cases of a kind that has not come up since are not contradicted, and stay.
+pub fn outdated(
+    desk: &Desk,
+    since: u64,
+    slots: &BTreeSet<u32>,
+    measure: &Measure,
+) -> Option<Outdated> {
+    let (index, spots) = (desk.table.index, &desk.evidence.spots);
+    let (earlier, later) = spots.split_at(spots.partition_point(|spot| index.age(*spot).0 < since));
+    let sample: Vec<Spot> = later.iter().copied().step_by(later.len() / LATER + 1).collect();
+    let (mut recent, problem) = (Index::new(index.schema.clone(), Vec::new()), |spot: &Spot| {
+        Term::from(index.fields(*spot))
+    });
+    for spot in &sample {
+        let ((since, episode), origin) = (index.age(*spot), index.origin(*spot));
+        recent.push(&Precedent {
+            episode,
+            since,
+            time: 0,
+            origin,
+            problem: &problem(spot),
+            answer: index.truth(*spot)?,
+            note: &Term::Null,
+        });
+    }
+    recent.settle();
+    let distances = |spots: &[Spot], rank: usize| {
+        let problems: Vec<Term> = spots.iter().map(problem).collect();
+        let found =
+            recent.nearest(&problems.iter().collect::<Vec<_>>(), rank, Distance::Overlap, measure);
+        found
+            .into_iter()
+            .map(|near| near.last().map_or(1.0, |(_, distance)| *distance))
+            .collect::<Vec<f64>>()
+    };
+    // The nearest to a later precedent is itself.
+    let mut own = distances(&sample, 2);
+    own.sort_by(f64::total_cmp);
+    let reach = own[own.len() * 19 / 20] * 1.1;
+
+    let changed: Vec<&Term> =
+        slots.iter().filter_map(|slot| desk.table.answers.get(*slot as usize)).collect();
+    let has_changed = |spot: &Spot| {
+        changed.is_empty() || index.truth(*spot).is_some_and(|truth| changed.contains(&truth))
+    };
+    let (mut outdated, mut count) = (desk.evidence.outdated.clone(), 0);
+    for spots in earlier.iter().copied().filter(has_changed).collect::<Vec<_>>().chunks(8192) {
+        for (spot, _) in
+            spots.iter().zip(distances(spots, 1)).filter(|(_, distance)| *distance <= reach)
+        {
+            outdated.add(index, *spot);
+            count += 1;
+        }
+    }
+    (1..=later.len() * LASTED.1).contains(&count).then_some(outdated)
+}
+
 /// How often answers change from one row to the next. Quantities must both rise and fall.
 struct Turns {
     /// The rises and the falls up to each row.
@@ -90,7 +157,8 @@ impl Turns {
         let turns =
             |rows: usize| [0, 1].map(|way| later[rows.min(later.len()) - 1][way] - later[0][way]);
         let ([rises, falls], opening) = (turns(later.len()), turns(OPENING.1));
-        opening[0] + opening[1] >= OPENING.0
+        later.len() >= LASTED.0
+            && opening[0] + opening[1] >= OPENING.0
             && !opening.contains(&0)
             && rises.min(falls) as f64 >= MIXED * self.chance * later.len() as f64
     }

@@ -3,30 +3,30 @@
 use std::collections::BTreeMap;
 
 use super::blend::{softmax, top, weighed};
-use super::calibration::{Doubt, Signs, bound};
+use super::calibration::{Calibration, Doubt, Signs};
 use super::course::Course;
-use super::evidence::Cutoffs;
 use super::expert::Expert;
 use super::features::{Coder, Row};
 use super::forest::other_weight;
 use super::model::Model;
-use super::neighbours::{NEIGHBOURS, Near, SHARP, shares};
-use crate::recall::{Distance, Index, Measure, Spot, Value, values};
+use super::neighbours::{Near, SHARP, shares};
+use super::twins::Tally;
+use crate::recall::{Index, Spot, Value, values};
 use crate::term::{Term, Text};
 
 /// How many of the nearest precedents an answer cites.
 const CITED: usize = 5;
-/// A text is unrelated if less than this share of its weight is in words and letters that precedents have.
-const LEAST_KNOWN: f32 = 0.12;
-/// How many different words of a text are weighed for an explanation.
-const WORDS_WEIGHED: usize = 200;
+/// A text is unrelated if more than this share of its weight is in words and letters that no precedent has.
+const STRANGE: f32 = 0.88;
+/// The latest precedents of a problem overturn its earlier ones if those make their agreement less likely than this.
+const OVERTURNING: f32 = 0.005;
 
 /// The experts' opinions together.
 pub struct Blended {
     /// The probability of each slot, or the one quantity.
     pub shares: Vec<f32>,
     /// The sums of their leanings, and those of the linear model alone.
-    sums: Vec<f32>,
+    pub sums: Vec<f32>,
     margins: Vec<f32>,
 }
 
@@ -50,7 +50,7 @@ impl Blended {
     }
 
     /// The log odds of a slot, which stay apart where its probability has rounded to 1.
-    fn odds(&self, slot: usize) -> f32 {
+    pub fn odds(&self, slot: usize) -> f32 {
         let others = || {
             self.sums.iter().enumerate().filter(|(other, _)| *other != slot).map(|(_, sum)| *sum)
         };
@@ -77,30 +77,27 @@ pub struct Estimate {
 }
 
 /// One of a problem's neighbours.
-struct Neighbour {
+pub struct Neighbour {
     place: usize,
     near: Near,
     /// Whether it came after the model was fitted.
     fresh: bool,
 }
 
-/// Moves a part of the shares to what some neighbours say, in proportion to their weights.
-fn mix(shares: &mut [f32], part: f32, voters: &[(&Neighbour, f32)]) {
-    let total: f32 = voters.iter().map(|(_, weight)| weight).sum();
+/// Moves a part of the shares to some slots, in proportion to their sums.
+fn mix(shares: &mut [f32], part: f32, sums: impl IntoIterator<Item = (u32, f32)>, total: f32) {
     if total > 0.0 {
         shares.iter_mut().for_each(|share| *share *= 1.0 - part);
-        for (Neighbour { near: (_, (slot, value)), .. }, weight) in voters {
-            shares[*slot as usize] += part * weight / total * value;
-        }
+        sums.into_iter().for_each(|(slot, sum)| shares[slot as usize] += part * sum / total);
     }
 }
 
 impl Model {
-    fn slots(&self) -> usize {
+    pub(super) fn slots(&self) -> usize {
         self.answers.len().max(1)
     }
 
-    fn opinions(&self, row: &Row, near: &[Near]) -> Vec<Vec<f32>> {
+    pub(super) fn opinions(&self, row: &Row, near: &[Near]) -> Vec<Vec<f32>> {
         self.parts
             .experts
             .iter()
@@ -109,27 +106,25 @@ impl Model {
     }
 
     /// The neighbours that count. Answers that the model has no slot for get the slots after its own.
-    fn neighbours<'a>(
+    pub(super) fn neighbours<'a>(
         &self,
         index: &'a Index,
         row: &Row,
         found: &[(Spot, f64)],
     ) -> (Vec<Neighbour>, Vec<&'a Term>) {
-        let (cutoffs, fresh, mut new) = (
-            Cutoffs::new(index, &self.outdated),
-            index.position_after(self.parts.heard),
-            Vec::new(),
-        );
+        let (fresh, mut new) = (index.position_after(self.parts.heard), Vec::new());
+        let is_blind = other_weight(self.weights()) == Some(0.0)
+            || self.weights().iter().any(|(_, weight)| *weight == 0.0);
         // Where some fields weigh nothing, another problem can be at no distance.
         let differs = |spot: Spot| {
             let key =
                 |problem: Term| self.parts.encoder.encode(&values(&problem, &index.schema)).key;
-            other_weight(self.weights()) == Some(0.0) && key(index.fields(spot).into()) != row.key
+            is_blind && key(index.fields(spot).into()) != row.key
         };
         let neighbour = |(place, (spot, distance)): (usize, &(Spot, f64))| {
-            let truth = index.truth(*spot).filter(|_| cutoffs.allow(index, *spot))?;
+            let truth = index.truth(*spot).filter(|_| self.parts.outdated.spare(index, *spot))?;
             let target = match self.parts.scale {
-                Some((centre, spread)) => (0, (truth.as_f64()? / spread - centre / spread) as f32),
+                Some(scale) => (0, scale.units(truth.as_f64()?)),
                 None => {
                     let slot = self.answers.get_index_of(truth).unwrap_or_else(|| {
                         new.extend((!new.contains(&truth)).then_some(truth));
@@ -158,7 +153,7 @@ impl Model {
     }
 
     /// Those whose vote is an expert's, as it was when that was measured.
-    fn voters(&self, neighbours: &[Neighbour]) -> Vec<Near> {
+    pub(super) fn voters(&self, neighbours: &[Neighbour]) -> Vec<Near> {
         let near = neighbours.iter().map(|neighbour| neighbour.near);
         near.filter(|(distance, (slot, _))| *distance > 0.0 && (*slot as usize) < self.slots())
             .collect()
@@ -176,35 +171,38 @@ impl Model {
         let (nearest, values) = (found.first()?.1 as f32, values(problem, &index.schema));
         let row = self.parts.encoder.encode(&values);
         let (neighbours, new) = self.neighbours(index, &row, found);
-        let voters = self.voters(&neighbours);
-
-        if !neighbours.first().is_some_and(|first| first.fresh || nearest == 0.0)
+        let (twins, others) =
+            neighbours.split_at(neighbours.partition_point(|neighbour| neighbour.near.0 == 0.0));
+        if twins.is_empty()
+            && !others.first().is_some_and(|first| first.fresh)
             && self.is_unrelated(&values)
         {
             return None;
         }
+        let voters = self.voters(others);
         let blended = Blended::of(&self.parts.experts, &self.opinions(&row, &voters));
         let (own, mut shares) = (top(&blended.shares), blended.shares.clone());
         shares.resize(self.slots() + new.len(), 0.0);
-
-        let (twins, others) =
-            neighbours.split_at(neighbours.partition_point(|neighbour| neighbour.near.0 == 0.0));
         self.hear_the_fresh(others, &mut shares);
-        let alike: Vec<(&Neighbour, f32)> = twins.iter().map(|twin| (twin, 1.0)).collect();
-        mix(&mut shares, twins.len() as f32 / (twins.len() as f32 + self.parts.worth), &alike);
-        let places =
-            |among: &[Neighbour]| among.iter().map(|neighbour| neighbour.place).collect::<Vec<_>>();
-        let mut cited =
-            places(if twins.is_empty() { &others[..others.len().min(CITED)] } else { twins });
-        if let Some((centre, spread)) = self.parts.scale {
-            let truths = || twins.iter().filter_map(|twin| index.truth(found[twin.place].0));
-            let taught = truths()
-                .next()
-                .filter(|first| self.parts.worth == 0.0 && truths().all(|other| other == *first));
-            let answer = taught
-                .cloned()
-                .or_else(|| rounded(centre + f64::from(shares[0]) * spread, spread))?;
-            let doubt = Some(Doubt::Unmeasured);
+        let (tally, is_disputed) = self.tally(&row, twins);
+        let count = tally.count() as f32;
+        let part = if is_disputed && tally.0.len() == 1 {
+            1.0
+        } else {
+            count / (count + self.parts.twins.worth)
+        };
+        mix(&mut shares, part, tally.0.iter().map(|(slot, sum, _)| (*slot, *sum)), count);
+
+        let cited = if twins.is_empty() { &others[..others.len().min(CITED)] } else { twins };
+        let mut cited: Vec<usize> = cited.iter().map(|neighbour| neighbour.place).collect();
+        let truth = |neighbour: &Neighbour| index.truth(found[neighbour.place].0);
+        if let Some(scale) = self.parts.scale {
+            let is_certain = |first: &&Term| {
+                self.parts.twins.worth == 0.0 && twins.iter().all(|twin| truth(twin) == Some(first))
+            };
+            let taught = twins.first().and_then(truth).filter(is_certain);
+            let (answer, doubt) =
+                (taught.cloned().or_else(|| scale.number(shares[0]))?, Some(Doubt::Unmeasured));
             return Some(Estimate {
                 answer,
                 confidence: None,
@@ -221,64 +219,82 @@ impl Model {
         let slot = top(&shares);
         let (answer, share) =
             revised.clone().or_else(|| Some((answers().nth(slot)?.clone(), shares[slot])))?;
-        let agreeing = neighbours
-            .iter()
-            .find(|neighbour| index.truth(found[neighbour.place].0) == Some(&answer));
+        let agreeing = neighbours.iter().find(|neighbour| truth(neighbour) == Some(&answer));
         cited.extend(
             agreeing.map(|neighbour| neighbour.place).filter(|place| !cited.contains(place)),
         );
 
-        let is_own = answer == self.answers[own];
-        let (mut confidence, mut doubt) = (None, Some(Doubt::Unmeasured));
-        if let Some(calibration) = &self.parts.calibration {
-            let nearest = voters.first().filter(|_| nearest > 0.0).map_or(nearest, |near| near.0);
-            let mut signs = blended.signs(own, nearest);
-            if shares[own] < blended.shares[own] {
-                signs[0] = signs[0].min(libm::logf(shares[own] / (1.0 - shares[own])).max(-100.0));
-            }
-            let sureness = calibration.sureness(signs);
-            let is_measured = is_own && revised.is_none() && twins.is_empty();
-            confidence = if is_measured {
-                calibration.confidence(sureness, nearest)
-            } else {
-                Some(share.min(0.999))
-            };
-            doubt = rate.and_then(|rate| {
-                if is_own {
-                    calibration.doubt(sureness, nearest, rate)
-                } else {
-                    Some(Doubt::Swayed)
-                }
-            });
+        // A repeated problem is judged as repeats were, and any other as held rows were.
+        let mut signs = blended.signs(
+            own,
+            if twins.is_empty() { voters.first().map_or(nearest, |near| near.0) } else { 0.0 },
+        );
+        if shares[own] < blended.shares[own] {
+            signs[0] = signs[0].min(libm::logf(shares[own] / (1.0 - shares[own])).max(-100.0));
         }
-        let is_proven = |rate: f64| {
-            let found = self.parts.repeats.binary_search_by_key(&row.key, |(key, _)| *key);
-            found.map(|place| self.parts.repeats[place].1).is_ok_and(|[slot, right, all]| {
-                self.answers[slot as usize] == answer
-                    && bound((all - right).into(), all.into(), 1) <= rate
-            })
+        let repeated = self.parts.twins.calibration.as_ref().zip(tally.verdict());
+        let judge: Option<(&Calibration, _)> =
+            repeated.or(self.parts.calibration.as_ref().map(|new| (new, (own as u32, signs))));
+        let (confidence, doubt) = match judge {
+            None => (None, Some(Doubt::Unmeasured)),
+            Some((_, (measured, _)))
+                if is_disputed || answers().nth(measured as usize) != Some(&answer) =>
+            {
+                (Some(share.min(0.99)), Some(Doubt::Swayed))
+            }
+            Some((calibration, (_, signs))) => (
+                revised.map(|(_, share)| share).or(calibration.confidence(signs)),
+                rate.and_then(|rate| calibration.doubt(signs, rate)),
+            ),
         };
-        doubt = doubt.filter(|_| !rate.is_some_and(is_proven));
-        Some(Estimate { answer, confidence, modelled: is_own && twins.is_empty(), doubt, cited })
+        let modelled = answer == self.answers[own] && tally.0.is_empty();
+        Some(Estimate { answer, confidence, modelled, doubt, cited })
     }
 
-    /// Whether the field that counts most is a text of which it knows next to nothing.
-    fn is_unrelated(&self, values: &BTreeMap<Text, Value>) -> bool {
-        let leads = |path: &Text| {
-            self.weights().iter().all(|(other, weight)| (other == path) == (*weight >= 1.0))
-        };
-        let fields = &self.parts.encoder.0;
-        let leading = fields
+    /// The tally of the precedents with this very problem, which are given latest first, and whether
+    /// the latest disputes it. Where the latest few overturn the rest, it is theirs alone.
+    fn tally(&self, row: &Row, twins: &[Neighbour]) -> (Tally, bool) {
+        let often = self.parts.twins.tally(row.key);
+        let (mut tally, mut latest) = (often.cloned().unwrap_or_default(), Tally::default());
+        twins
             .iter()
-            .find(|(path, _)| fields.len() == 1 || (!self.weights().is_empty() && leads(path)));
-        leading.is_some_and(|(path, coder)| {
-            let known = |text| {
-                coder.encode(Some(text)).entries.iter().map(|(_, part)| part * part).sum::<f32>()
-                    / 2.0
-            };
-            matches!(coder, Coder::Text { .. })
-                && values.get(path).is_some_and(|text| known(text) < LEAST_KNOWN)
-        })
+            .rev()
+            .filter(|twin| twin.fresh || often.is_none())
+            .for_each(|twin| tally.add(twin.near.1));
+        let Some(&Neighbour { near: (_, (slot, _)), .. }) =
+            twins.first().filter(|twin| twin.fresh && self.parts.scale.is_none())
+        else {
+            return (tally, false);
+        };
+        twins
+            .iter()
+            .take_while(|twin| twin.fresh && twin.near.1.0 == slot)
+            .for_each(|twin| latest.add(twin.near.1));
+        let (run, is_disputed) =
+            (latest.count() as f32, tally.verdict().is_some_and(|(most, _)| most != slot));
+        let chance = (tally.sum(slot) - run + 1.0) / (tally.count() as f32 - run + 2.0);
+        (
+            if is_disputed && run > 1.0 && libm::powf(chance, run) < OVERTURNING {
+                latest
+            } else {
+                tally
+            },
+            is_disputed,
+        )
+    }
+
+    /// Whether texts count most, and it knows next to nothing of this problem's.
+    fn is_unrelated(&self, values: &BTreeMap<Text, Value>) -> bool {
+        let fields = &self.parts.encoder.0;
+        let texts = || fields.iter().filter(|(_, coder)| matches!(coder, Coder::Text { .. }));
+        let texts_lead = match self.weights().first() {
+            Some((heaviest, _)) => texts().any(|(path, _)| path == heaviest),
+            None => texts().count() == fields.len(),
+        };
+        let mut strangeness = texts()
+            .filter_map(|(path, coder)| Some(coder.encode(Some(values.get(path)?)).strange))
+            .peekable();
+        texts_lead && strangeness.peek().is_some() && strangeness.all(|strange| strange > STRANGE)
     }
 
     /// Precedents that came after the fit have a say as far as they are nearer than any that it has
@@ -298,87 +314,9 @@ impl Model {
         let left: f32 = voters.iter().map(|(voter, _)| (voter.near.0 / seen).min(1.0)).product();
         let new: f32 =
             voters.iter().filter(|(voter, _)| is_new(voter)).map(|(_, share)| share).sum();
-        mix(into, new.max(1.0 - left).min(1.0), &voters);
+        let sums = voters
+            .iter()
+            .map(|(Neighbour { near: (_, (slot, value)), .. }, share)| (*slot, share * value));
+        mix(into, new.max(1.0 - left).min(1.0), sums, voters.iter().map(|(_, share)| share).sum());
     }
-
-    /// What each kind of expert makes of a problem, with its share of the say.
-    pub fn opinions_on(
-        &self,
-        index: &Index,
-        problem: &Term,
-        measure: &Measure,
-    ) -> Vec<(&'static str, f64, Term)> {
-        let row = self.parts.encoder.encode(&values(problem, &index.schema));
-        let mut found = index.nearest(&[problem], NEIGHBOURS, Distance::Overlap, measure).remove(0);
-        found.retain(|(_, distance)| *distance < 1.0);
-        let opinions = self.opinions(&row, &self.voters(&self.neighbours(index, &row, &found).0));
-        let (total, each) = (
-            self.parts.experts.iter().map(|(_, weight)| weight).sum::<f32>(),
-            self.parts.experts.iter().zip(&opinions),
-        );
-        let each: Vec<_> = each.collect();
-        let told = each.chunk_by(|a, b| a.0.0.name() == b.0.0.name()).filter_map(|kind| {
-            let share: f32 = kind.iter().map(|((_, weight), _)| weight).sum();
-            let sums = weighed(
-                kind.iter().map(|((_, weight), opinion)| (&opinion[..], weight / share)),
-                self.slots(),
-            );
-            let answer = match self.parts.scale {
-                Some((centre, spread)) => rounded(centre + f64::from(sums[0]) * spread, spread)?,
-                None => self.answers[top(&sums)].clone(),
-            };
-            Some((kind[0].0.0.name(), f64::from(share / total), answer))
-        });
-        told.collect()
-    }
-
-    /// The words of each text without which the fitted experts would be less sure of an answer, or
-    /// give another quantity, each with its field. Those that matter most come first.
-    pub fn telling_words(&self, index: &Index, problem: &Term, answer: &Term) -> Vec<(Text, Text)> {
-        let (values, slot) = (values(problem, &index.schema), self.answers.get_index_of(answer));
-        let lean = |values: &BTreeMap<Text, Value>| {
-            let blended = Blended::of(
-                &self.parts.experts,
-                &self.opinions(&self.parts.encoder.encode(values), &[]),
-            );
-            f64::from(slot.map_or(blended.sums[0], |slot| blended.odds(slot)))
-        };
-        let (whole, mut telling) = (lean(&values), Vec::new());
-        for (path, coder) in &self.parts.encoder.0 {
-            let words = values.get(path).map(|value| coder.words(value)).unwrap_or_default();
-            for word in
-                words.iter().collect::<indexmap::IndexSet<_>>().into_iter().take(WORDS_WEIGHED)
-            {
-                let rest: Vec<&str> =
-                    words.iter().filter(|other| *other != word).map(Text::as_str).collect();
-                let mut without = values.clone();
-                without.insert(
-                    path.clone(),
-                    Value::Symbol(std::borrow::Cow::Owned(rest.join(" ").as_str().into())),
-                );
-                let gain = whole - lean(&without);
-                telling.push((
-                    path.clone(),
-                    word.clone(),
-                    if slot.is_some() { gain } else { gain.abs() },
-                ));
-            }
-        }
-        telling.sort_by(|a, b| b.2.total_cmp(&a.2));
-        let most = telling.first().map_or(0.0, |(.., gain)| *gain);
-        telling
-            .into_iter()
-            .take_while(|(.., gain)| *gain > 0.0 && *gain >= most / 8.0)
-            .take(8)
-            .map(|(path, word, _)| (path, word))
-            .collect()
-    }
-}
-
-/// An estimate, to about a thousandth of the answers' spread.
-fn rounded(number: f64, spread: f64) -> Option<Term> {
-    let digits =
-        (libm::log10(number.abs()).floor() - libm::log10(spread).floor() + 3.0).clamp(0.0, 15.0);
-    let number: f64 = format!("{number:.*e}", digits as usize).parse().ok()?;
-    number.is_finite().then(|| Term::number(number))
 }

@@ -1,10 +1,10 @@
 //! Which precedents a model learns from, and which of them can measure it.
 
 use foldhash::HashSet;
+use serde::{Deserialize, Serialize};
 
 use crate::memory::EpisodeId;
 use crate::recall::{Index, Measure, Origin, Spot};
-use crate::term::Term;
 
 /// A model is fitted to about this many precedents: all of the latest few, and the rest evenly spaced.
 pub const MOST_ROWS: usize = 100_000;
@@ -12,27 +12,23 @@ const LATEST: usize = 2000;
 /// Feedback is a fair sample where, among this many in a row, at least three asks in four got some.
 const STRETCH: usize = 16;
 
-/// Precedents with this answer, or with any if it is null, no longer count if they are among the
-/// first so many rows of the index. Counts stay true when a commit moves positions.
-pub type Outdated = (Term, usize);
+/// The precedents that later ones contradict, as a bit for each row of the index in order. That
+/// stays true when a commit moves positions, or the index is read another way.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Outdated(Vec<u64>);
 
-/// The same, by the position from which they do count.
-pub struct Cutoffs<'a>(Vec<(&'a Term, u64)>);
-
-impl<'a> Cutoffs<'a> {
-    pub fn new(index: &Index, outdated: &'a [Outdated]) -> Cutoffs<'a> {
-        Cutoffs(
-            outdated.iter().map(|(answer, rows)| (answer, index.position_after(*rows))).collect(),
-        )
+impl Outdated {
+    pub fn add(&mut self, index: &Index, spot: Spot) {
+        let row = index.ordinal(spot);
+        self.0.resize(self.0.len().max(row / 64 + 1), 0);
+        self.0[row / 64] |= 1 << (row % 64);
     }
 
-    pub fn allow(&self, index: &Index, spot: Spot) -> bool {
-        let is_cut = |truth: &Term| {
-            self.0.iter().any(|(answer, since)| {
-                index.age(spot).0 < *since && (answer.is_null() || *answer == truth)
-            })
-        };
-        index.truth(spot).is_some_and(|truth| !is_cut(truth))
+    /// Whether a row is a precedent, and is not among them.
+    pub fn spare(&self, index: &Index, spot: Spot) -> bool {
+        let is_in =
+            |row: usize| self.0.get(row / 64).is_some_and(|bits| bits >> (row % 64) & 1 == 1);
+        index.truth(spot).is_some() && (self.0.is_empty() || !is_in(index.ordinal(spot)))
     }
 }
 
@@ -44,8 +40,7 @@ pub struct Evidence<'a> {
     pub quantity: bool,
     /// The task's own measure of similarity, if it declares one.
     pub declared: Option<&'a Measure>,
-    pub outdated: &'a [Outdated],
-    cutoffs: Cutoffs<'a>,
+    pub outdated: Outdated,
     thorough: HashSet<EpisodeId>,
 }
 
@@ -55,12 +50,12 @@ impl<'a> Evidence<'a> {
         spots: &[Spot],
         quantity: bool,
         declared: Option<&'a Measure>,
-        outdated: &'a [Outdated],
+        outdated: Outdated,
     ) -> Evidence<'a> {
-        let (mut spots, cutoffs) = (spots.to_vec(), Cutoffs::new(index, outdated));
+        let mut spots = spots.to_vec();
         spots.sort_by_key(|spot| index.age(*spot));
         let (thorough, given) = (thorough(index, &spots), spots.len());
-        spots.retain(|spot| cutoffs.allow(index, *spot));
+        spots.retain(|spot| outdated.spare(index, *spot));
         Evidence {
             index,
             left_out: given - spots.len(),
@@ -68,13 +63,12 @@ impl<'a> Evidence<'a> {
             quantity,
             declared,
             outdated,
-            cutoffs,
             thorough,
         }
     }
 
     pub fn counts(&self, spot: Spot) -> bool {
-        self.cutoffs.allow(self.index, spot)
+        self.outdated.spare(self.index, spot)
     }
 
     pub fn sample(&self) -> Vec<Spot> {

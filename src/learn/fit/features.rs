@@ -33,6 +33,8 @@ pub struct Row {
     pub entries: Vec<(u32, f32)>,
     /// It is the same for rows that differ in no field that is read.
     pub key: u64,
+    /// For a text, the share of its weight that is in words and letters which no precedent has.
+    pub strange: f32,
 }
 
 /// One byte of a row.
@@ -204,7 +206,7 @@ impl Coder {
                 let given =
                     if let Some(Value::Number(number)) = value { Some(*number) } else { None };
                 let Some(number) = given.or((!gaps).then_some(*median)) else {
-                    return Row { bytes: vec![0], entries: vec![(1, ONE_VALUE)], key: 1 };
+                    return Row { bytes: vec![0], entries: vec![(1, ONE_VALUE)], key: 1, ..row };
                 };
                 let bin = cuts.partition_point(|cut| *cut < number);
                 let scaled = ((number - median) / spread).clamp(-5.0, 5.0) as f32;
@@ -232,17 +234,19 @@ impl Coder {
                 row.bytes =
                     flags.iter().map(|key| parts[0].binary_search(key).is_ok().into()).collect();
                 for part in parts {
-                    let (start, mut length) = (row.entries.len(), 0.0);
+                    let (start, mut length, mut unknown) = (row.entries.len(), 0.0, 0.0);
                     for run in part.chunk_by(|a, b| a == b) {
                         let place = keys.get_index_of(&run[0]);
                         let often =
                             if run.len() > 1 { 1.0 + libm::logf(run.len() as f32) } else { 1.0 };
                         let weight = often * rarity[place.unwrap_or(keys.len())];
                         length += weight * weight;
+                        unknown += place.map_or(weight * weight, |_| 0.0);
                         row.entries.extend(
                             place.filter(|_| weight > 0.0).map(|place| (place as u32, weight)),
                         );
                     }
+                    row.strange += unknown / f32::max(length, f32::MIN_POSITIVE) / 2.0;
                     row.entries[start..]
                         .iter_mut()
                         .for_each(|(_, weight)| *weight /= f32::sqrt(length));

@@ -7,6 +7,7 @@ use super::expert::{Expert, Tried};
 use super::features::Coder;
 use super::table::Table;
 use super::tree::{Test, Tree, add_up, partition};
+use crate::recall::Kind;
 use crate::term::Text;
 
 /// The rows that all the trees see between them, and the most that one does.
@@ -35,7 +36,7 @@ pub fn fit(table: &Table) -> Option<Tried> {
         Some(_) => (table.columns.len() * 2 / 3, 2 + (table.len() / 500).min(6)),
         None => (choices.min(4 * table.columns.len()).isqrt(), 2),
     };
-    let grow = |seed| Grower::new(table, seed, tries.max(2), least).grow(MOST_ROWS).0;
+    let grow = |seed| Grower::new(table, seed, tries.max(2), least).grow(MOST_ROWS, None).0;
     let trees: Vec<Tree> = (0..count).into_par_iter().map(grow).collect();
     let held = table.score_held(|row, scores| {
         let unseen = (0..).zip(&trees).filter(|(tree, _)| !sees(table, *tree, row, MOST_ROWS));
@@ -50,28 +51,37 @@ pub fn vote<'a>(trees: impl IntoIterator<Item = &'a Tree>, bytes: &[u8], scores:
     scores.iter_mut().for_each(|score| *score /= count as f32);
 }
 
-/// Weighs each field by how much more than chance its tests tell the answers apart. The first weighs 1.
-pub fn weights(table: &Table) -> Vec<(Text, f64)> {
+/// Weighs each field by how much more than chance its tests tell the answers apart. The first
+/// weighs 1. A date weighs nothing, since every later problem would be far off in it.
+pub fn weights(table: &Table, fold: Option<usize>) -> Vec<(Text, f64)> {
     let fields = &table.encoder.0;
     if fields.len() < 2 || !table.suits_trees() {
         return Vec::new();
     }
     let probe = |seed| {
-        Grower::new(table, seed, table.columns.len().div_ceil(2).min(64), 6).grow(PROBES.1).1
+        Grower::new(table, seed, table.columns.len().div_ceil(2).min(64), 6).grow(PROBES.1, fold).1
     };
     let mut gains = vec![0.0; fields.len()];
     for own in (0..PROBES.0).into_par_iter().map(probe).collect::<Vec<_>>() {
         own.into_iter().zip(&table.columns).for_each(|(gain, (_, field))| gains[*field] += gain);
     }
-    let most = gains.iter().copied().fold(0.0, f64::max);
+    let is_date = |path: &Text| table.index.is(path, Kind::Date);
+    let others = fields.iter().zip(&gains).filter(|((path, _), _)| !is_date(path));
+    let most = others.fold(f64::MIN_POSITIVE, |most, (_, gain)| gain.max(most));
     let weight = |((path, coder), gain): (&(Text, Coder), f64)| {
-        let share = if coder.columns().is_empty() { 1.0 } else { (gain.max(0.0) / most).sqrt() };
-        (path.clone(), ((share * 100.0).round() / 100.0).max(LEAST_WEIGHT))
+        let share = if coder.columns().is_empty() || most == f64::MIN_POSITIVE {
+            1.0
+        } else {
+            (gain.max(0.0) / most).sqrt()
+        };
+        (
+            path.clone(),
+            if is_date(path) { 0.0 } else { ((share * 100.0).round() / 100.0).max(LEAST_WEIGHT) },
+        )
     };
-    let mut weights: Vec<(Text, f64)> =
-        fields.iter().zip(gains).filter(|_| most > 0.0).map(weight).collect();
+    let mut weights: Vec<(Text, f64)> = fields.iter().zip(gains).map(weight).collect();
     weights.sort_by(|a, b| b.1.total_cmp(&a.1));
-    weights.truncate(MOST_WEIGHED);
+    weights.truncate(if weights[0].1 > 0.0 { MOST_WEIGHED } else { 0 });
     weights
 }
 
@@ -102,10 +112,13 @@ impl<'a> Grower<'a> {
     }
 
     /// Returns the tree, and what each column gained beyond chance.
-    fn grow(mut self, most: usize) -> (Tree, Vec<f64>) {
+    fn grow(mut self, most: usize, fold: Option<usize>) -> (Tree, Vec<f64>) {
         let table = self.table;
-        let mut all: Vec<u32> =
-            table.rows().filter(|row| sees(table, self.seed, *row, most)).collect();
+        let mut all: Vec<u32> = table
+            .without(fold)
+            .into_iter()
+            .filter(|row| sees(table, self.seed, *row, most))
+            .collect();
         let (mut tree, mut gains) = (Tree::new(), vec![0.0; table.columns.len()]);
         let mut pending = vec![(0, &mut all[..])];
         while let Some((node, rows)) = pending.pop() {

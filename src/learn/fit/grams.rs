@@ -21,10 +21,15 @@ pub fn word_key(word: &str) -> u64 {
 
 /// The keys of the words and their pairs, and those of the runs. Each list is sorted, with repeats.
 pub fn grams(words: &[Text]) -> [Vec<u64>; 2] {
-    let pairs = words.windows(2).map(|pair| hash(pair[1].as_bytes(), word_key(&pair[0])));
+    // A number is only known whole. Its digits and its neighbours say nothing.
+    let is_wordy = |word: &Text| word.chars().filter(|c| c.is_numeric()).count() < 3;
+    let pairs = words
+        .windows(2)
+        .filter(|pair| pair.iter().all(is_wordy))
+        .map(|pair| hash(pair[1].as_bytes(), word_key(&pair[0])));
     let mut whole: Vec<u64> = words.iter().map(|word| word_key(word)).chain(pairs).collect();
     let (mut runs, mut edges) = (Vec::with_capacity(words.len() * 20), Vec::new());
-    for word in words {
+    for word in words.iter().filter(|word| is_wordy(word)) {
         let padded = compact_str::format_compact!(" {word:.LONGEST_WORD$} ");
         edges.clear();
         edges.extend(padded.char_indices().map(|(edge, _)| edge).chain([padded.len()]));

@@ -19,8 +19,8 @@ const MOST_PASSES: usize = 30;
 const SETTLED: f32 = 0.05;
 /// One over twice the cost of an error.
 const SLACK: f32 = 0.5;
-/// A stored weight is a whole number of these parts of the greatest. Most are none, and take no room.
-const PARTS: f32 = 127.0;
+/// A weight is dropped if it is less than this share of the greatest in its block.
+const NEGLIGIBLE: f32 = 0.005;
 
 type Lanes = [f32; LANES];
 
@@ -44,26 +44,31 @@ impl Linear {
         }
     }
 
-    /// From the weights of each block of answers. Those that could not sway an answer are left out.
-    fn new(blocks: &[Vec<Lanes>], slots: usize) -> Linear {
-        let greatest = blocks
-            .iter()
-            .flatten()
-            .flatten()
-            .fold(f32::MIN_POSITIVE, |most, weight| most.max(weight.abs()));
-        let least = if slots > LANES { greatest / PARTS / 2.0 } else { 0.0 };
-        let unit = greatest / f32::from(i16::MAX);
-        let mut linear = Linear { ends: vec![0], slots: Vec::new(), weights: Vec::new(), unit };
-        for feature in 0..blocks[0].len() {
-            let each = (0..slots as u16).zip(blocks.iter().flat_map(|block| block[feature]));
-            for (slot, weight) in each.filter(|(_, weight)| weight.abs() > least) {
-                linear.slots.push(slot);
-                linear.weights.push((weight / unit).round() as i16);
-            }
-            linear.ends.push(linear.slots.len() as u32);
+    /// From the feature, slot and weight of each.
+    fn new(mut all: Vec<(u32, u16, f32)>, width: usize) -> Linear {
+        all.sort_unstable_by_key(|(feature, slot, _)| (*feature, *slot));
+        let unit = greatest(all.iter().map(|(.., weight)| weight)) / f32::from(i16::MAX);
+        let end = |feature: u32| all.partition_point(|(other, ..)| *other < feature) as u32;
+        Linear {
+            ends: (0..=width as u32).map(end).collect(),
+            slots: all.iter().map(|(_, slot, _)| *slot).collect(),
+            weights: all.iter().map(|(.., weight)| (weight / unit).round() as i16).collect(),
+            unit,
         }
-        linear
     }
+}
+
+fn greatest<'a>(weights: impl Iterator<Item = &'a f32>) -> f32 {
+    weights.fold(f32::MIN_POSITIVE, |most, weight| most.max(weight.abs()))
+}
+
+/// The weights of the slots from `first` on. Where there are many, those that could not sway an answer are left out.
+fn sparse(block: &[Lanes], first: usize, slots: usize) -> Vec<(u32, u16, f32)> {
+    let least = if slots > LANES { NEGLIGIBLE * greatest(block.iter().flatten()) } else { 0.0 };
+    let each = (0..).zip(block).flat_map(|(feature, lanes)| {
+        (first..slots).zip(lanes).map(move |(slot, weight)| (feature, slot as u16, *weight))
+    });
+    each.filter(|(.., weight)| weight.abs() > least).collect()
 }
 
 pub fn fit(table: &Table) -> Option<Tried> {
@@ -77,10 +82,10 @@ pub fn fit(table: &Table) -> Option<Tried> {
     }
     let fit = |fold: Option<usize>| {
         let rows = table.without(fold);
-        let blocks = (0..slots.div_ceil(LANES))
-            .into_par_iter()
-            .map(|block| descend(table, &rows, block * LANES));
-        Linear::new(&blocks.collect::<Vec<_>>(), slots)
+        let blocks = (0..slots.div_ceil(LANES)).into_par_iter().flat_map_iter(|block| {
+            sparse(&descend(table, &rows, block * LANES), block * LANES, slots)
+        });
+        Linear::new(blocks.collect(), table.encoder.width())
     };
     let folds: Vec<Option<usize>> = (0..table.folds).map(Some).chain([None]).collect();
     let mut fitted: Vec<Linear> = folds.into_par_iter().map(fit).collect();

@@ -17,11 +17,14 @@ mod grams;
 mod linear;
 mod model;
 mod neighbours;
+mod reasons;
 mod rules;
+mod scale;
 mod steps;
 mod summary;
 mod table;
 mod tree;
+mod twins;
 
 pub use calibration::{Doubt, fewest_for};
 pub use course::Course;

@@ -37,9 +37,10 @@ pub fn vote(near: &[Near], power: i32, scores: &mut [f32]) {
     }
 }
 
-/// The neighbours of each held row, leaving out those that are the same problem or that do not `count`.
+/// The neighbours of each of some rows, leaving out those that are the same problem or that do not `count`.
 pub fn search(
     table: &Table,
+    rows: &[u32],
     measure: &Measure,
     counts: &(dyn Fn(Spot) -> bool + Sync),
 ) -> Vec<Vec<Near>> {
@@ -48,7 +49,7 @@ pub fn search(
     let keys: HashMap<Spot, u64> =
         table.spots.iter().copied().zip(table.keys.iter().copied()).collect();
     let target = |truth: &Term| match table.scale {
-        Some((centre, spread)) => Some((0, (truth.as_f64()? / spread - centre / spread) as f32)),
+        Some(scale) => Some((0, scale.units(truth.as_f64()?))),
         None => Some((*slots.get(truth)?, 1.0)),
     };
     let pass = |rows: &[u32]| {
@@ -73,7 +74,7 @@ pub fn search(
         };
         found.into_iter().zip(rows).map(others).collect::<Vec<_>>()
     };
-    table.held.par_chunks(256).flat_map_iter(pass).collect()
+    rows.par_chunks(256).flat_map_iter(pass).collect()
 }
 
 pub fn fit(table: &Table, near: &[Vec<Near>]) -> [Tried; 2] {

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use rayon::prelude::*;
 
 use super::table::{Table, tallied};
-use crate::recall::{Kind, Value, members};
+use crate::recall::{Kind, Value, has_digit, members};
 use crate::term::{Term, Text};
 
 const MOST_RULES: usize = 60;
@@ -41,7 +41,7 @@ pub struct Condition {
 pub struct Rule {
     pub conditions: Vec<Condition>,
     pub slot: u32,
-    /// How many of the precedents looked at it covers, and how many of those it is right about.
+    /// How many of the different problems looked at it covers, and how many of those it is right about.
     pub support: u32,
     pub right: u32,
 }
@@ -148,13 +148,14 @@ fn tests(table: &Table, rows: &[u32], path: &Text) -> Vec<(Condition, Bits)> {
             codes.push(code);
         }
     }
-    let is_reference = |word: &Term| {
-        relation == Relation::Mentions && word.as_str().is_some_and(crate::recall::is_reference)
+    let is_idle = |word: &Term| {
+        relation == Relation::Mentions
+            && word.as_str().is_some_and(|word| has_digit(word) || word.len() < 3)
     };
-    holders.retain(|member, (rows, _)| {
-        *rows >= SUPPORT && member.is_writable() && !is_reference(member)
-    });
-    holders.sort_by(|_, a, _, b| b.0.cmp(&a.0));
+    holders
+        .retain(|member, (rows, _)| *rows >= SUPPORT && member.is_writable() && !is_idle(member));
+    // Of words that serve alike, the longest is likeliest to mean something.
+    holders.sort_by_cached_key(|member, (rows, _)| std::cmp::Reverse((*rows, member.size())));
     let test = |(member, (_, codes)): (Term, (u32, Vec<usize>))| {
         let mut has = vec![false; cells.values.len()];
         codes.into_iter().for_each(|code| has[code] = true);
@@ -168,7 +169,8 @@ fn tests(table: &Table, rows: &[u32], path: &Text) -> Vec<(Condition, Bits)> {
 
 /// The rules, those that add most first.
 pub fn fit(table: &Table) -> Vec<Rule> {
-    let rows: Vec<u32> = table.rows().step_by(table.len() / SAMPLE + 1).collect();
+    let rows = table.distinct(table.rows());
+    let rows: Vec<u32> = rows.iter().copied().step_by(rows.len() / SAMPLE + 1).collect();
     let fields = table.encoder.0.par_iter().filter(|_| table.scale.is_none());
     let mut tests: Vec<(Condition, Bits)> =
         fields.flat_map_iter(|(path, _)| tests(table, &rows, path)).collect();
@@ -254,7 +256,7 @@ fn cover(
         let (added, is_precise) =
             (covered.shared(&open), |right, of| f64::from(right) >= PRECISION * f64::from(of));
         if added >= SUPPORT.max(rows as u32 / 500)
-            && tried >= 3
+            && tried >= 4
             && is_precise(right, support)
             && is_precise(held, tried)
         {

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::{Mutex, OnceLock};
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::calibration::{Calibration, Signs};
@@ -16,6 +16,8 @@ use super::table::Table;
 use super::{blend, boosting, drift, forest, linear, neighbours, rules};
 use crate::recall::Measure;
 use crate::term::Text;
+
+const ROWS_PER_FIELD: usize = 50;
 
 /// One learner.
 pub struct Step {
@@ -72,7 +74,7 @@ pub struct Held {
 /// What the steps read and write.
 pub struct Desk<'a> {
     pub table: Table<'a>,
-    pub evidence: &'a Evidence<'a>,
+    pub evidence: Evidence<'a>,
     pub weights: OnceLock<Vec<(Text, f64)>>,
     near: OnceLock<Vec<Vec<Near>>>,
     tried: Mutex<Vec<Tried>>,
@@ -85,7 +87,7 @@ pub struct Desk<'a> {
 
 impl<'a> Desk<'a> {
     /// Runs each step once all that write what it reads have run. There is no result without a blend.
-    pub fn work(evidence: &'a Evidence<'a>, steps: &[&Step]) -> Option<Desk<'a>> {
+    pub fn work(evidence: Evidence<'a>, steps: &[&Step]) -> Option<Desk<'a>> {
         let desk = Desk {
             table: Table::new(evidence.index, evidence.sample(), evidence.quantity)?,
             evidence,
@@ -124,13 +126,23 @@ impl<'a> Desk<'a> {
         self.held().iter().filter(|held| self.evidence.is_fair(self.table.spots[held.row as usize]))
     }
 
-    /// The same, with a case that is repeated counted once: copies are no further evidence.
+    /// The same, with each problem once.
     pub fn measured(&self) -> Vec<&Held> {
-        let (table, mut met) = (&self.table, HashSet::default());
-        let case = |row: u32| {
-            (table.keys[row as usize], table.target(row).0, table.target(row).1.to_bits())
-        };
-        self.fair().filter(|held| met.insert(case(held.row))).collect()
+        let distinct = self.table.distinct(self.fair().map(|held| held.row));
+        self.fair().filter(|held| distinct.binary_search(&held.row).is_ok()).collect()
+    }
+
+    /// Works with the task's own measure of similarity, or else with one of these weights.
+    pub fn measuring<T>(&self, weights: &[(Text, f64)], work: impl FnOnce(&Measure) -> T) -> T {
+        work(
+            self.evidence
+                .declared
+                .unwrap_or(&Measure::weighing(weights, forest::other_weight(weights))),
+        )
+    }
+
+    pub fn weights(&self) -> &[(Text, f64)] {
+        self.weights.get().map_or(&[], Vec::as_slice)
     }
 
     /// Whether it does clearly better than another on the rows that both held, from a position on.
@@ -140,7 +152,7 @@ impl<'a> Desk<'a> {
         let theirs: HashMap<_, f32> =
             other.fair().map(|held| (age(other, held), held.loss)).collect();
         let (mut better, mut worse) = (0.0, 0.0);
-        let units = |desk: &Desk| desk.table.scale.map_or(1.0, |(_, spread)| spread);
+        let units = |desk: &Desk| desk.table.scale.map_or(1.0, |scale| scale.spread);
         for held in self.fair().filter(|held| age(self, held).0 >= since) {
             if let Some(loss) = theirs.get(&age(self, held)) {
                 let gain = f64::from(*loss) * units(other) - f64::from(held.loss) * units(self);
@@ -154,15 +166,30 @@ impl<'a> Desk<'a> {
 /// A measure that the task declares stands as it is.
 fn weights(desk: &Desk) {
     if desk.evidence.declared.is_none() {
-        desk.weights.get_or_init(|| forest::weights(&desk.table));
+        desk.weights.get_or_init(|| forest::weights(&desk.table, None));
     }
 }
 
+/// Where there are few rows to a field, weights could fit them by chance, so each fold gets those of the others.
 fn near(desk: &Desk) {
-    let weights = desk.weights.get().map_or(&[][..], Vec::as_slice);
-    let learned = Measure::weighing(weights, forest::other_weight(weights));
-    let measure = desk.evidence.declared.unwrap_or(&learned);
-    let near = neighbours::search(&desk.table, measure, &|spot| desk.evidence.counts(spot));
+    let table = &desk.table;
+    let search = |rows: &[u32], weights: &[(Text, f64)]| {
+        desk.measuring(weights, |measure| {
+            neighbours::search(table, rows, measure, &|spot| desk.evidence.counts(spot))
+        })
+    };
+    let near = if desk.weights().is_empty() || table.len() >= ROWS_PER_FIELD * table.encoder.0.len()
+    {
+        search(&table.held, desk.weights())
+    } else {
+        let fold = |fold: usize| {
+            let rows: Vec<u32> =
+                table.held.iter().copied().filter(|row| table.fold(*row) == fold).collect();
+            search(&rows, &forest::weights(table, Some(fold))).into_iter()
+        };
+        let mut folds: Vec<_> = (0..table.folds).map(fold).collect();
+        table.held.iter().filter_map(|row| folds[table.fold(*row)].next()).collect()
+    };
     desk.add(neighbours::fit(&desk.table, desk.near.get_or_init(|| near)));
 }
 

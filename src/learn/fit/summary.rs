@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::calibration::Calibration;
 use super::steps::{Desk, Held};
+use super::twins::Twins;
 use crate::recall::values;
 use crate::term::{Term, Text};
 
@@ -19,7 +21,7 @@ pub struct Fit {
     pub precedents: usize,
     /// Older ones that later ones contradict.
     pub outdated: usize,
-    /// The different cases that it was measured on.
+    /// The different problems that it was measured on, each as if it were new.
     pub measured: usize,
     /// The share of those that it got right, where answers are categories.
     pub accuracy: Option<f64>,
@@ -27,6 +29,10 @@ pub struct Fit {
     pub mean_error: Option<f64>,
     /// The same measure for always giving the commonest answer, or the median.
     pub baseline: Option<f64>,
+    /// The share of the precedents that repeat another's problem, where that is common.
+    pub repeats: Option<f64>,
+    /// The accuracy, or the mean error, on those.
+    pub on_repeats: Option<f64>,
     /// Each model that has a say, with its share, greatest first.
     pub models: Vec<(Text, f64)>,
     /// The fields that weigh most in a distance, greatest first.
@@ -46,7 +52,13 @@ fn ranked(mut shares: Vec<(Text, f64)>) -> Vec<(Text, f64)> {
 }
 
 impl Fit {
-    pub(super) fn of(desk: &Desk) -> Fit {
+    /// The accuracy on new and repeated problems together, in the precedents' own proportions.
+    pub fn overall_accuracy(&self) -> Option<f64> {
+        let (share, on_repeats) = self.repeats.zip(self.on_repeats).unwrap_or_default();
+        self.accuracy.map(|new| share * on_repeats + (1.0 - share) * new)
+    }
+
+    pub(super) fn of(desk: &Desk, twins: &Twins) -> Fit {
         let (table, measured) = (&desk.table, desk.measured());
         let mean = |rows: &[&Held], value: &dyn Fn(&Held) -> f32| {
             (!rows.is_empty()).then(|| {
@@ -56,7 +68,7 @@ impl Fit {
         let mut counts = vec![0; table.slots()];
         measured.iter().for_each(|held| counts[table.target(held.row).0 as usize] += 1);
         let (loss, spread) =
-            (mean(&measured, &|held| held.loss), table.scale.map(|(_, spread)| spread));
+            (mean(&measured, &|held| held.loss), table.scale.map(|scale| scale.spread));
         let baseline = match spread {
             Some(spread) => {
                 mean(&measured, &|held| table.target(held.row).1.abs()).map(|gap| gap * spread)
@@ -88,6 +100,13 @@ impl Fit {
             .step_by(desk.held().len() / SAMPLE + 1)
             .filter(|_| !rules.is_empty())
             .collect();
+        let coverage =
+            |new: &Calibration, rate: f64| match twins.repeats.zip(twins.calibration.as_ref()) {
+                Some(((share, _), repeated)) => {
+                    share * repeated.coverage(rate) + (1.0 - share) * new.coverage(rate)
+                }
+                None => new.coverage(rate),
+            };
         Fit {
             precedents: desk.evidence.spots.len(),
             outdated: desk.evidence.left_out,
@@ -95,6 +114,10 @@ impl Fit {
             accuracy: loss.filter(|_| spread.is_none()).map(|loss| 1.0 - loss),
             mean_error: loss.zip(spread).map(|(loss, spread)| loss * spread),
             baseline,
+            repeats: twins.repeats.map(|(share, _)| share),
+            on_repeats: twins
+                .repeats
+                .map(|(_, loss)| spread.map_or(1.0 - loss, |spread| loss * spread)),
             models: ranked(models.collect()),
             fields: ranked(desk.weights.get().cloned().unwrap_or_default()),
             rules: rules.len(),
@@ -103,7 +126,7 @@ impl Fit {
                 .calibration
                 .get()
                 .iter()
-                .flat_map(|fitted| RATES.map(|rate| (rate, fitted.coverage(rate))))
+                .flat_map(|fitted| RATES.map(|rate| (rate, coverage(fitted, rate))))
                 .collect(),
         }
     }

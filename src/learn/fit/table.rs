@@ -3,6 +3,7 @@
 use rayon::prelude::*;
 
 use super::features::{Coder, Column, Encoder, Row};
+use super::scale::Scale;
 use crate::recall::{Coded, Index, Kind, Spot, Value};
 use crate::term::{Term, Text};
 
@@ -29,8 +30,8 @@ pub struct Table<'a> {
     pub targets: Vec<Target>,
     /// The answer of each slot, unless they are quantities.
     pub answers: Vec<Term>,
-    /// The centre and the spread of quantities.
-    pub scale: Option<(f64, f64)>,
+    /// The units of quantities.
+    pub scale: Option<Scale>,
     /// It is the same for identical problems, and decides their fold.
     pub keys: Vec<u64>,
     /// The rows that are answered by models which were not fitted to them, oldest first.
@@ -126,6 +127,20 @@ impl<'a> Table<'a> {
         (self.keys[row as usize] % FOLDS as u64) as usize
     }
 
+    /// The rows in an order that has nothing to do with their own.
+    pub fn scrambled(&self, mut rows: Vec<u32>) -> Vec<u32> {
+        rows.sort_by_cached_key(|row| xxhash_rust::xxh3::xxh3_64(&row.to_le_bytes()));
+        rows
+    }
+
+    /// One of some rows for each different problem, since copies are no further evidence about others.
+    pub fn distinct(&self, rows: impl Iterator<Item = u32>) -> Vec<u32> {
+        let (mut rows, mut met) = (self.scrambled(rows.collect()), foldhash::HashSet::default());
+        rows.retain(|row| met.insert(self.keys[*row as usize]));
+        rows.sort_unstable();
+        rows
+    }
+
     /// The rows outside a fold, or all of them.
     pub fn without(&self, fold: Option<usize>) -> Vec<u32> {
         self.rows().filter(|row| Some(self.fold(*row)) != fold).collect()
@@ -158,16 +173,13 @@ impl<'a> Table<'a> {
     }
 }
 
-fn targets(truths: Coded<&Term>, quantity: bool) -> (Vec<Target>, Vec<Term>, Option<(f64, f64)>) {
+fn targets(truths: Coded<&Term>, quantity: bool) -> (Vec<Target>, Vec<Term>, Option<Scale>) {
     if !quantity {
         let targets = truths.codes.iter().map(|code| (*code, 1.0)).collect();
         return (targets, truths.values.into_iter().cloned().collect(), None);
     }
     let numbers: Vec<f64> =
         truths.rows().map(|truth| truth.and_then(|truth| truth.as_f64()).unwrap_or(0.0)).collect();
-    let centre = *numbers.clone().select_nth_unstable_by(numbers.len() / 2, f64::total_cmp).1;
-    let share = |number: &f64| (number / 2.0 - centre / 2.0).abs() / numbers.len() as f64;
-    let spread = (2.0 * numbers.iter().map(share).sum::<f64>()).clamp(f64::MIN_POSITIVE, f64::MAX);
-    let targets = numbers.iter().map(|number| (0, (number / spread - centre / spread) as f32));
-    (targets.collect(), Vec::new(), Some((centre, spread)))
+    let scale = Scale::of(numbers.clone());
+    (numbers.into_iter().map(|number| (0, scale.units(number))).collect(), Vec::new(), Some(scale))
 }

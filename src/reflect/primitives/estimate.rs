@@ -9,7 +9,7 @@ use super::workspace::Drawn;
 use super::{Call, Replied, Reply, criteria, object};
 use crate::learn::{Course, Estimate, Model, STEPS};
 use crate::memory::Move;
-use crate::recall::{members, values};
+use crate::recall::{Kind, members, values};
 use crate::reflect::Revision;
 use crate::solve::Fault;
 use crate::term::Term;
@@ -20,6 +20,9 @@ const STEPS_PER_ESTIMATE: usize = 5000;
 /// A rule is judged by this many of the latest precedents. It is demoted once it has been wrong on
 /// two, and three times as often as it was when it was found.
 const WATCHED: usize = 256;
+
+/// How many neighbours say whether a correction stands.
+const CONSULTED: usize = 100;
 
 /// `fit(Set, Steps, Revision)`. It fails where there is nothing to fit.
 pub fn fit(call: &mut Call, args: &[Term]) -> Replied {
@@ -44,7 +47,7 @@ pub fn fit(call: &mut Call, args: &[Term]) -> Replied {
         .collect();
     let (task, knowledge) = (&set.pool.task, &call.world.knowledge);
     let declared = (!knowledge.similarity(task).is_empty()).then_some(&*set.pool.measure);
-    let earlier = knowledge.model(task).filter(|model| model.suits(set.index()));
+    let earlier = knowledge.model(task);
     call.steps += set.len();
     let model = Model::fit(
         set.index(),
@@ -94,6 +97,7 @@ pub fn estimate(call: &mut Call, args: &[Term]) -> Replied {
         model.estimate(index, problem, &found, rate, course.as_deref_mut().zip(latest.as_deref()));
     drop(course);
     let Some(Estimate { answer, confidence, modelled, doubt, cited }) = estimate else {
+        call.workspace.fail(Move::Unrelated);
         return Ok(Reply::Now(None));
     };
 
@@ -138,25 +142,28 @@ pub fn learned_rule(call: &mut Call, args: &[Term]) -> Replied {
     Ok(crate::reflect::knowledge::method_term(clause).into())
 }
 
-/// `correction(Impasse, Answer)`: the latest feedback on a problem that differs from this one only in
-/// identifiers, dates and reference numbers, unless a later precedent of that kind says otherwise.
+/// `correction(Impasse, Answer)`: the standing correction of a problem that differs from this one only
+/// in identifiers, dates and reference numbers.
 pub fn correction(call: &mut Call, args: &[Term]) -> Replied {
     call.at_impasse(&args[0])?;
     let impasse = call.impasse.expect("it has just been checked");
-    if call
-        .world
-        .look(&impasse.task, false, |index| index.correction_like(&impasse.problem))?
-        .is_none()
-    {
+    let world = call.world;
+    let idle = world.model(&impasse.task)?.map(|model| model.idle_fields()).unwrap_or_default();
+    let corrections = world
+        .look(&impasse.task, false, |index| index.corrections_like(&impasse.problem, &idle))?;
+    if corrections.is_empty() {
         return Ok(Reply::Now(None));
     }
-    let pool = call.world.pool(&impasse.task, false)?;
-    let mut set =
-        Set { pool, rows: Arc::default(), problem: impasse.problem.clone(), criteria: Vec::new() };
-    let (near, index) = (retrieve::search(call, &set, 25)?, &set.pool.index);
-    let standing = index
-        .correction_like(&set.problem)
-        .filter(|own| !near.spots.iter().any(|other| index.overturns(*other, *own)));
+    // Without its dates, the latest of equal precedents are the nearest.
+    let (pool, mut problem) = (world.pool(&impasse.task, false)?, impasse.problem.clone());
+    if let Term::Record(record) = &mut problem {
+        let dates =
+            Arc::make_mut(record).fields_mut().filter(|(name, _)| pool.index.is(name, Kind::Date));
+        dates.for_each(|(_, date)| *date = Term::Null);
+    }
+    let mut set = Set { pool, rows: Arc::default(), problem, criteria: Vec::new() };
+    let (near, index) = (retrieve::search(call, &set, CONSULTED)?, &set.pool.index);
+    let standing = index.standing_correction(&impasse.problem, &corrections, &near.spots, &idle);
     let Some((spot, answer)) = standing.and_then(|spot| Some((spot, index.truth(spot)?.clone())))
     else {
         return Ok(Reply::Now(None));
