@@ -502,3 +502,35 @@ async fn a_slip_among_quantities_and_a_common_text_do_no_harm() {
     let reply = scratch.ask(json!({"x": 100.1, "note": note(1)})).await;
     assert!((json!(reply.answer).as_f64().unwrap() - 300.8).abs() < 10.0, "{reply:?}");
 }
+
+#[tokio::test]
+async fn correcting_only_a_months_mistakes_does_not_make_them_the_rule() {
+    let mut rng = Rng::with_seed(1);
+    let mut month = |month: u32, count: usize| -> Vec<Value> {
+        let case = |_| {
+            let (product, date) =
+                (rng.choice(["a", "b", "c"]), format!("2024-{month:02}-{:02}", rng.u32(1..29)));
+            json!({"date": date, "product": product, "label": if rng.u32(..10) == 0 { Some("other") } else { product }})
+        };
+        (0..count).map(case).collect()
+    };
+    let (scratch, [taught, asked, next]) =
+        (Scratch::new(), [month(1, 900), month(2, 500), month(3, 300)]);
+    scratch.fit(&taught).await;
+    for (reply, case) in scratch.answers_to(&asked, None).await.iter().zip(&asked) {
+        if json!(reply.answer) != case["label"] {
+            scratch.agent.feedback(reply.episode, &case["label"]).await.unwrap();
+        }
+    }
+    scratch.agent.learn("t").await.unwrap();
+    assert!(right(&scratch.answers_to(&next, None).await, &next) > 255);
+}
+
+#[tokio::test]
+async fn a_few_problems_that_repeat_follow_drift_too() {
+    let case = |n: usize, shift: usize| json!({"key": format!("k{}", n * 7 % 12), "label": (["a", "b", "c"][(n * 7 % 12 + shift) % 3])});
+    let (scratch, new) = (Scratch::new(), (0..72).map(|n| case(n, 1)).collect::<Vec<_>>());
+    scratch.fit(&(0..1200).map(|n| case(n, 0)).collect::<Vec<_>>()).await;
+    scratch.fit(&new).await.unwrap();
+    assert_eq!(right(&scratch.answers_to(&new, None).await, &new), 72);
+}

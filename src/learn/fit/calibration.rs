@@ -18,6 +18,7 @@ const MOST_LEVELS: usize = 20;
 
 /// New problems are a little further off than held ones, whose own rare words and values are known.
 const LEEWAY: f32 = 0.04;
+const MARGIN_LEEWAY: f32 = 1.5;
 
 /// What speaks for an answer: its log odds, the distance to the nearest precedent, and its best margin.
 pub type Signs = [f32; 3];
@@ -145,7 +146,7 @@ impl Calibration {
     }
 
     fn is_familiar(&self, [_, distance, margin]: Signs) -> bool {
-        distance <= self.reach && margin >= self.least_margin - 0.5
+        distance <= self.reach && margin >= self.least_margin - MARGIN_LEEWAY
     }
 
     /// The log odds of being right.

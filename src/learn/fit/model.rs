@@ -131,8 +131,18 @@ impl Model {
         &self.parts.weights
     }
 
+    /// Whether it is wrong so often that one mistake may be chance, and no sign of a change.
+    pub fn is_noisy(&self) -> bool {
+        self.parts.fit.overall_accuracy().is_some_and(|accuracy| accuracy < 0.9)
+    }
+
+    /// The fields that have no bearing on the answer, as far as that can be told.
     pub fn idle_fields(&self) -> Vec<&Text> {
-        self.weights().iter().filter(|(_, weight)| *weight <= IDLE).map(|(path, _)| path).collect()
+        self.weights()
+            .iter()
+            .filter(|(_, weight)| *weight <= IDLE && !self.is_noisy())
+            .map(|(path, _)| path)
+            .collect()
     }
 
     pub fn answer_of(&self, rule: &Rule) -> &Term {

@@ -13,6 +13,7 @@ use super::expert::{Tried, Weighed};
 use super::neighbours::Near;
 use super::rules::Rule;
 use super::table::Table;
+use super::twins::as_lived;
 use super::{blend, boosting, drift, forest, linear, neighbours, rules};
 use crate::recall::Measure;
 use crate::term::Text;
@@ -60,6 +61,7 @@ pub const STEPS: [Step; 9] = [
 ];
 
 /// What the blend made of a held row.
+#[derive(Clone, Copy)]
 pub struct Held {
     pub row: u32,
     /// The slot that it chose, or its estimate of the quantity.
@@ -89,7 +91,7 @@ impl<'a> Desk<'a> {
     /// Runs each step once all that write what it reads have run. There is no result without a blend.
     pub fn work(evidence: Evidence<'a>, steps: &[&Step]) -> Option<Desk<'a>> {
         let desk = Desk {
-            table: Table::new(evidence.index, evidence.sample(), evidence.quantity)?,
+            table: Table::new(&evidence)?,
             evidence,
             weights: OnceLock::new(),
             near: OnceLock::new(),
@@ -122,7 +124,7 @@ impl<'a> Desk<'a> {
     }
 
     /// The held rows that are a fair sample of the task's problems.
-    fn fair(&self) -> impl Iterator<Item = &Held> {
+    pub fn fair(&self) -> impl Iterator<Item = &Held> {
         self.held().iter().filter(|held| self.evidence.is_fair(self.table.spots[held.row as usize]))
     }
 
@@ -150,10 +152,10 @@ impl<'a> Desk<'a> {
         let age =
             |desk: &Desk, held: &Held| desk.table.index.age(desk.table.spots[held.row as usize]);
         let theirs: HashMap<_, f32> =
-            other.fair().map(|held| (age(other, held), held.loss)).collect();
+            as_lived(other).iter().map(|held| (age(other, held), held.loss)).collect();
         let (mut better, mut worse) = (0.0, 0.0);
         let units = |desk: &Desk| desk.table.scale.map_or(1.0, |scale| scale.spread);
-        for held in self.fair().filter(|held| age(self, held).0 >= since) {
+        for held in as_lived(self).iter().filter(|held| age(self, held).0 >= since) {
             if let Some(loss) = theirs.get(&age(self, held)) {
                 let gain = f64::from(*loss) * units(other) - f64::from(held.loss) * units(self);
                 (better, worse) = (better + f64::from(gain > 0.0), worse + f64::from(gain < 0.0));
@@ -241,7 +243,8 @@ fn calibrate(desk: &Desk) {
 
 /// A quantity's estimate counts as mistaken, one way or the other, if it is out by more than is usual.
 fn find_change(desk: &Desk) {
-    let (table, mut losses) = (&desk.table, desk.fair().map(|held| held.loss).collect::<Vec<_>>());
+    let (table, lived) = (&desk.table, as_lived(desk));
+    let mut losses: Vec<f32> = lived.iter().map(|held| held.loss).collect();
     losses.sort_by(f32::total_cmp);
     let verdict = |held: &Held| match (table.scale, table.target(held.row)) {
         (None, (truth, _)) => (held.row, held.said.0, truth),
@@ -249,7 +252,7 @@ fn find_change(desk: &Desk) {
         (_, (_, truth)) => (held.row, 0, 1 + u32::from(truth > held.said.1)),
     };
     let (verdicts, answers): (Vec<_>, Vec<_>) =
-        desk.fair().map(|held| (verdict(held), table.target(held.row))).unzip();
+        lived.iter().map(|held| (verdict(held), table.target(held.row))).unzip();
     if let Some(change) = drift::change(&verdicts, &answers) {
         desk.change.get_or_init(|| change);
     }

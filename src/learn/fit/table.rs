@@ -2,6 +2,7 @@
 
 use rayon::prelude::*;
 
+use super::evidence::Evidence;
 use super::features::{Coder, Column, Encoder, Row};
 use super::scale::Scale;
 use crate::recall::{Coded, Index, Kind, Spot, Value};
@@ -56,7 +57,8 @@ pub fn tallied<'a>(cells: &Coded<Value<'a>>) -> Vec<(Value<'a>, u32)> {
 
 impl<'a> Table<'a> {
     /// There is none where no field can be read.
-    pub fn new(index: &'a Index, spots: Vec<Spot>, quantity: bool) -> Option<Table<'a>> {
+    pub fn new(evidence: &Evidence<'a>) -> Option<Table<'a>> {
+        let (index, spots) = (evidence.index, evidence.sample());
         let mut paths: Vec<&Text> = index.paths().into_iter().collect();
         paths.retain(|path| !index.is(path, Kind::Identifier));
         if paths.len() > MOST_FIELDS {
@@ -66,8 +68,18 @@ impl<'a> Table<'a> {
             paths.truncate(MOST_FIELDS);
         }
         let field = |path: &Text| {
-            let cells = index.cells(path, &spots).map(|cell| cell.value());
-            let values = Some(tallied(&cells)).filter(|values| !values.is_empty())?;
+            let mut cells = index.cells(path, &spots).map(|cell| cell.value());
+            // Where only mistakes are reported, it would seem that all is different since that began.
+            if index.is(path, Kind::Date) {
+                let unfair = cells
+                    .codes
+                    .iter_mut()
+                    .zip(&spots)
+                    .filter(|(_, spot)| !evidence.is_fair(**spot));
+                unfair.for_each(|(code, _)| *code = Coded::<Value>::ABSENT);
+            }
+            let values =
+                Some(tallied(&cells)).filter(|values| values.iter().any(|(_, rows)| *rows > 0))?;
             let coder = Coder::fit(&values, spots.len(), index.is(path, Kind::Text));
             let each = cells.values.par_iter().map(Some).chain([None]);
             let parts: Vec<Row> = each.map(|value| coder.encode(value)).collect();
@@ -87,7 +99,7 @@ impl<'a> Table<'a> {
         let columns = encoder.0.iter().enumerate().flat_map(|(field, (_, coder))| {
             coder.columns().into_iter().map(move |column| (column, field))
         });
-        let (targets, answers, scale) = targets(index.truths(&spots), quantity);
+        let (targets, answers, scale) = targets(index.truths(&spots), evidence.quantity);
         let mut table = Table {
             columns: columns.take(MOST_COLUMNS).collect(),
             stride: all.bytes.len() / spots.len(),

@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::calibration::{Calibration, Signs};
-use super::steps::Desk;
+use super::steps::{Desk, Held};
 use super::table::{Table, Target};
 
 /// A problem that has been seen this often is tallied here, since a search would not find all of its precedents.
@@ -94,6 +94,33 @@ impl Twins {
     pub fn tally(&self, key: u64) -> Option<&Tally> {
         Some(&self.often[self.often.binary_search_by_key(&key, |(key, _)| *key).ok()?].1)
     }
+}
+
+/// What would be said of each fair held row: by its twins, where it has several, and else by the blend.
+pub fn as_lived(desk: &Desk) -> Vec<Held> {
+    let (table, mut tallies) = (&desk.table, HashMap::<u64, Tally>::default());
+    table.rows().for_each(|row| {
+        tallies.entry(table.keys[row as usize]).or_default().add(table.target(row))
+    });
+    let lived = |held: &Held| {
+        let (tally, (truth, value)) =
+            (&tallies[&table.keys[held.row as usize]], table.target(held.row));
+        let others = tally
+            .0
+            .iter()
+            .map(|(slot, sum, count)| (*slot, *sum, count - u32::from(*slot == truth)));
+        let (said, loss) =
+            match others.max_by_key(|(.., count)| *count).filter(|_| tally.count() > 2) {
+                None => return *held,
+                Some((_, sum, count)) if table.scale.is_some() => {
+                    let mean = (sum - value) / count as f32;
+                    ((0, mean), (mean - value).abs())
+                }
+                Some((slot, ..)) => ((slot, 1.0), f32::from(slot != truth)),
+            };
+        Held { said, loss, ..*held }
+    };
+    desk.fair().map(lived).collect()
 }
 
 /// Judges by leaving each held row out of its own tally.

@@ -7,7 +7,7 @@ use super::retrieve::{self, distances};
 use super::sets::{Rows, Set};
 use super::workspace::Drawn;
 use super::{Call, Replied, Reply, criteria, object};
-use crate::learn::{Course, Estimate, Model, STEPS};
+use crate::learn::{Course, Doubt, Estimate, Model, STEPS};
 use crate::memory::Move;
 use crate::recall::{Kind, members, values};
 use crate::reflect::Revision;
@@ -170,8 +170,12 @@ pub fn correction(call: &mut Call, args: &[Term]) -> Replied {
     };
     set.rows = Rows::of(vec![spot]).into();
     call.draw(&answer, &set, 1);
-    // It is a person's word, as feedback on the very problem is.
-    let bounded = call.world.max_error(&impasse.task).map(|rate| Move::Bounded(rate, None));
+    // It is a person's word, as feedback on the very problem is, unless such cases often differ.
+    let doubt = world
+        .model(&impasse.task)?
+        .filter(|model| model.is_noisy())
+        .map(|_| Doubt::Unmeasured.to_string().into());
+    let bounded = world.max_error(&impasse.task).map(|rate| Move::Bounded(rate, doubt));
     call.remark(&answer, [Move::Corrected].into_iter().chain(bounded));
     Ok(answer.into())
 }
