@@ -376,7 +376,7 @@ fn rows_that_keep_bringing_new_fields_do_not_make_a_square_of_columns() {
             time: 0,
             note: &Term::Null,
             problem: &problem(since),
-            answer: &Term::Null,
+            answer: &Term::Int(0),
         });
     }
     index.settle();

@@ -17,8 +17,9 @@ const ROWS_PER_LEVEL: usize = 120;
 const MOST_LEVELS: usize = 20;
 
 /// New problems are a little further off than held ones, whose own rare words and values are known.
+/// So they may be this much further than those, and this much less sure in log odds.
 const LEEWAY: f32 = 0.04;
-const MARGIN_LEEWAY: f32 = 1.5;
+const ODDS_LEEWAY: f32 = 1.5;
 
 /// What speaks for an answer: its log odds, the distance to the nearest precedent, and its best margin.
 pub type Signs = [f32; 3];
@@ -132,6 +133,7 @@ impl Calibration {
         let tests = levels_for(ranked.len());
         for level in 1..=tests {
             let least = ranked.get((ranked.len() * level / tests).checked_sub(1)?)?.0;
+            let least = if level == tests { least - ODDS_LEEWAY } else { least };
             let taken = &ranked[..ranked.partition_point(|(sureness, _)| *sureness >= least)];
             let (answered, wrong) =
                 (taken.len() as u32, taken.iter().filter(|(_, right)| !right).count() as u32);
@@ -146,7 +148,7 @@ impl Calibration {
     }
 
     fn is_familiar(&self, [_, distance, margin]: Signs) -> bool {
-        distance <= self.reach && margin >= self.least_margin - MARGIN_LEEWAY
+        distance <= self.reach && margin >= self.least_margin - ODDS_LEEWAY
     }
 
     /// The log odds of being right.
