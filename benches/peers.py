@@ -78,7 +78,7 @@ def storage_and_recall(folder: Path) -> None:
     store = "--answer=label", "--no-learn"
     ours = least(lambda: mma(next(fresh), "teach", "t", cases, *store), time.perf_counter)
     theirs = least(lambda: insert(cases, next(fresh)), time.perf_counter)
-    report("Teach a million rows", ours, "Python's sqlite3", theirs)
+    report("Store a million rows", ours, "Python's sqlite3", theirs)
 
     # FAISS takes a negative value for a category.
     vectors = np.hstack([-1 - rows[:, :10], rows[:, 10:]]).astype(np.float32)
