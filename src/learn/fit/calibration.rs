@@ -148,7 +148,11 @@ impl Calibration {
     }
 
     fn is_familiar(&self, [_, distance, margin]: Signs) -> bool {
-        distance <= self.reach && margin >= self.least_margin - ODDS_LEEWAY
+        distance <= self.reach && self.is_supported(margin)
+    }
+
+    fn is_supported(&self, margin: f32) -> bool {
+        margin >= self.least_margin - ODDS_LEEWAY
     }
 
     /// The log odds of being right.
@@ -165,7 +169,7 @@ impl Calibration {
     pub fn confidence(&self, signs: Signs) -> Option<f32> {
         let (sureness, distance) = (self.sureness(signs), signs[1]);
         let share = (1.0 + libm::expf(-sureness)).recip().min(1.0 - 1.0 / (self.count + 2) as f32);
-        (distance <= self.furthest * 1.2).then_some(share)
+        (distance <= self.furthest * 1.2 && self.is_supported(signs[2])).then_some(share)
     }
 
     /// Says why an answer cannot be among those that keep to a rate, if it cannot.
