@@ -101,11 +101,12 @@ impl Agent {
             for answer in new.iter_mut().chain([&mut old]) {
                 respell(answer, task, &view, self.limits)?;
             }
-            draft.set_schema(&view, task, &redirected(index, &old, new.as_ref())?).await?;
+            let reason = (format!("change the answers of {task}"), None);
+            draft.set_schema(&view, task, &redirected(index, &old, new.as_ref())?, reason).await?;
             if self.commit(draft).await?.is_some() {
                 let mut warnings =
                     if new.is_some() { still_written(&view, task, &old) } else { Vec::new() };
-                self.relearn(task, Cause::Removal, &mut warnings).await;
+                self.relearn(task, Cause::Removal("its answers were changed"), &mut warnings).await;
                 return Ok(warnings);
             }
         }

@@ -12,7 +12,7 @@ use super::solving::Job;
 use super::teach::CHUNK;
 use super::versions::Draft;
 use super::{Agent, Answer, Error, Problems, Result};
-use crate::memory::{Asked, Entry, Episode, EpisodeId, Snapshot};
+use crate::memory::{Asked, Basis, Entry, Episode, EpisodeId, Outcome, Snapshot};
 use crate::recall::{Distance, Neighbour};
 use crate::reflect::{Attempt, Progress, World};
 use crate::term::{Term, Text};
@@ -37,13 +37,11 @@ pub struct Recall {
     pub k: usize,
     /// What makes them near.
     pub distance: Distance,
-    /// Only those that were known just before this episode, with the ranges of that time.
-    pub as_of: Option<EpisodeId>,
 }
 
 impl Default for Recall {
     fn default() -> Recall {
-        Recall { k: 5, distance: Distance::default(), as_of: None }
+        Recall { k: 5, distance: Distance::default() }
     }
 }
 
@@ -73,12 +71,24 @@ impl Agent {
     /// As for [`Agent::ask`], or a table lacks a column.
     #[tracing::instrument(name = "ask", skip_all, fields(task = task, problems = problems.len()))]
     pub async fn ask_all(&self, task: &str, problems: Problems) -> Result<Answers> {
-        let view = self.existing(Needs::Solving(task.into())).await?;
+        loop {
+            if let Some(answers) = self.ask_unless_erased(task, problems.clone()).await? {
+                return Ok(answers);
+            }
+        }
+    }
+
+    /// Gives nothing if something is forgotten meanwhile, since an answer could repeat it.
+    async fn ask_unless_erased(&self, task: &str, problems: Problems) -> Result<Option<Answers>> {
+        let (view, now) = self.consulted(Needs::Solving(task.into())).await?;
         let intake = Arc::new(self.intake(&view, task, problems, None).await?);
-        let (total, mut draft) = (intake.given.len(), Draft::new(view.head));
+        let (total, mut draft, seen) = (intake.given.len(), Draft::new(now), now.position);
         let world = Arc::new(self.choosing(task, self.world(view.clone()))?);
-        let seen = draft.seen.position;
-        let snapshot = Snapshot { version: draft.version, position: seen, own: 0 };
+        let asked = self.asking(Snapshot {
+            version: view.head.version,
+            position: view.head.position,
+            own: 0,
+        });
         let (mut answers, mut revisions) = (Vec::with_capacity(total), Vec::new());
         for start in (0..total).step_by(WAVE) {
             self.report("answering", start, total);
@@ -86,19 +96,13 @@ impl Agent {
                 .solve(&world, task, &intake, (start..total.min(start + WAVE)).collect())
                 .await?;
             jobs.iter_mut().for_each(|job| revisions.append(&mut job.attempt.revisions));
-            let (task, strategy) = (Text::from(task), self.strategy.clone());
+            let (task, asked) = (Text::from(task), asked.clone());
             let record = move || {
                 let chunks =
                     jobs.into_par_iter().chunks(CHUNK / 4).enumerate().map(|(number, jobs)| {
                         let ahead = number * (CHUNK / 4);
                         let finish = |(offset, job): (usize, Job)| {
-                            job.finish(
-                                &task,
-                                draft.batch.id(offset),
-                                snapshot,
-                                strategy.clone(),
-                                None,
-                            )
+                            job.finish(&task, draft.batch.id(offset), asked.clone(), None)
                         };
                         let (entries, answers): (Vec<Entry>, Vec<Answer>) =
                             (ahead..).zip(jobs).map(finish).unzip();
@@ -113,17 +117,31 @@ impl Agent {
             (draft, answers) = compute(record).await;
         }
         self.report("saving", 0, 0);
-        let shift = self
-            .commit(draft)
-            .await?
-            .expect("only a commit with a version or evidence can be stale");
+        let Some(shift) = self.commit(draft).await? else { return Ok(None) };
         answers.iter_mut().for_each(|answer| answer.shift(seen, shift));
         let mut warnings = intake.warnings.clone();
         // The episodes are stored by now, so this call has succeeded whatever happens to these.
+        revisions.retain(|_| self.as_of.is_none());
+        if !revisions.is_empty() {
+            let footing = world.footing();
+            revisions.iter_mut().for_each(|revision| revision.rests_on = footing.clone());
+        }
         if let Err(error) = self.submit(&view, revisions).await {
             warnings.push(format!("what the strategy constructed was not kept: {error}"));
         }
-        Ok(Answers { answers, warnings })
+        Ok(Some(Answers { answers, warnings }))
+    }
+
+    /// The record of an ask that has yet to be solved.
+    pub(super) fn asking(&self, snapshot: Snapshot) -> Asked {
+        Asked {
+            snapshot,
+            strategy: self.strategy.clone(),
+            max_error: self.max_error,
+            course: None,
+            outcome: Outcome { answer: None, failed: Vec::new(), basis: Basis::Unfinished },
+            subtasks: Vec::new(),
+        }
     }
 
     /// Solves some rows, or reports the first that has a fault.
@@ -160,7 +178,7 @@ impl Agent {
     /// Finds the precedents nearest to each problem. It records nothing.
     ///
     /// # Errors
-    /// There is no such task or episode, a value does not fit its field's kind, or a table lacks a column.
+    /// There is no such task, a value does not fit its field's kind, or a table lacks a column.
     #[tracing::instrument(skip_all, fields(task = task))]
     pub async fn recall(
         &self,
@@ -168,17 +186,12 @@ impl Agent {
         problems: Problems,
         recall: Recall,
     ) -> Result<Vec<Recalled>> {
-        let view = self.existing(Needs::Precedents(task.into())).await?;
-        let as_of = match recall.as_of {
-            Some(episode) => self.episode(episode).await.map(|_| episode.position() - 1)?,
-            None => view.head.position,
-        };
+        let (view, _) = self.consulted(Needs::Precedents(task.into())).await?;
         let intake = Arc::new(self.intake(&view, task, problems, None).await?);
         intake.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         let (total, mut found) = (intake.given.len(), Vec::new());
         let (index, measure) =
             (view.precedents[task].clone(), view.in_force.knowledge.measure(task));
-        let index = Arc::new(compute(move || index.until(as_of)).await);
         for start in (0..total).step_by(WAVE) {
             self.report("recalling", start, total);
             let (intake, index, measure) = (intake.clone(), index.clone(), measure.clone());
@@ -208,8 +221,7 @@ impl Job {
         self,
         task: &Text,
         id: EpisodeId,
-        snapshot: Snapshot,
-        strategy: Option<Term>,
+        asked: Asked,
         truth: Option<Term>,
     ) -> (Entry, Answer) {
         let Ok(Progress::Done(outcome)) = self.progress else {
@@ -220,7 +232,7 @@ impl Job {
             Entry::Episode(Episode {
                 task: task.clone(),
                 problem,
-                asked: Some(Asked { snapshot, strategy, outcome, subtasks }),
+                asked: Some(Asked { outcome, subtasks, ..asked }),
                 truth,
             }),
             answer,

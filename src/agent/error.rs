@@ -82,3 +82,7 @@ pub fn listed<T: AsRef<str>>(names: impl IntoIterator<Item = T>, most: usize) ->
         more => format!("{} and {more} more", shown.join(", ")),
     }
 }
+
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

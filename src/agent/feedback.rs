@@ -1,4 +1,4 @@
-//! Correcting and removing episodes.
+//! Confirming and correcting episodes.
 
 use std::collections::BTreeMap;
 
@@ -8,9 +8,9 @@ use serde::Serialize;
 use super::compute::compute;
 use super::keeper::{Needs, View};
 use super::learn::Cause;
+use super::log::Logged;
 use super::problems::to_term;
-use super::standing::Logged;
-use super::versions::{Draft, entry};
+use super::versions::Draft;
 use super::{Agent, Error, Limits, Result};
 use crate::memory::{Entry, Episode, EpisodeId};
 use crate::recall::{Index, Misfit};
@@ -117,6 +117,7 @@ impl Agent {
                         Cause::Feedback {
                             surprise: heard.iter().any(is_surprise),
                             count: heard.len(),
+                            last: heard.last().map(|(one, _)| one.episode),
                         },
                     );
                     let entries: Vec<Entry> = heard
@@ -158,7 +159,7 @@ impl Agent {
     }
 
     pub(super) async fn episode(&self, id: EpisodeId) -> Result<Recorded> {
-        let logged = entry(&*self.memory.store, &self.name, id.position()).await?;
+        let logged = self.log().entry(id.position()).await?;
         match logged.and_then(|logged| Recorded::within(id, &logged)) {
             Some(recorded) => Ok(recorded),
             None => self.existing(Needs::Nothing).await.and(Err(Error::NoEpisode(id))),

@@ -1,6 +1,9 @@
 //! Turns the entries of the log into the rows of an index.
 
+use std::ops::RangeInclusive;
+
 use super::Result;
+use super::log::Logged;
 use crate::memory::{Block, Entry, EpisodeId, Series};
 use crate::recall::{Index, MOST_AT_ONE_POSITION, Origin, Precedent};
 use crate::term::Term;
@@ -8,41 +11,39 @@ use crate::term::Term;
 /// An episode, where its answer came from, and its problem, answer and trial.
 type Row = (EpisodeId, Origin, [Term; 3]);
 
-/// The index, with what the blocks add to its series past position `after`.
+/// The index, with what the blocks add to its series at these positions.
 pub fn extended(
     mut index: Index,
     series: &Series,
     blocks: Vec<Block>,
-    after: u64,
+    span: RangeInclusive<u64>,
 ) -> Result<Index> {
     for block in blocks {
         let (entries, time) = block.decode()?;
-        for (id, entry) in entries.into_iter().filter(|(id, _)| id.position() > after) {
-            let mut push = |(episode, origin, [mut problem, answer, note]): Row| {
-                // It may have been stored under other kinds.
-                if index.schema.layout > 0 || series.asks {
-                    index.schema.conform("", &mut problem);
-                }
-                let (since, problem) = (id.position(), &problem);
-                index.push(&Precedent {
-                    episode,
-                    since,
-                    time,
-                    origin,
-                    problem,
-                    answer: &answer,
-                    note: &note,
-                });
-            };
-            if series.asks {
-                asks(id, &entry, &series.task).take(MOST_AT_ONE_POSITION).for_each(push);
-            } else if let Some(row) = precedent(id, entry) {
-                push(row);
-            }
+        for (id, entry) in entries.into_iter().filter(|(id, _)| span.contains(&id.position())) {
+            push(&mut index, series, (id, entry, time));
         }
     }
     index.settle();
     Ok(index)
+}
+
+/// Adds what an entry has for a series. The index is left to be settled.
+pub fn push(index: &mut Index, series: &Series, (id, entry, time): Logged) {
+    let (since, counts) = (id.position(), !index.schema.is_retracted(id.position()));
+    let mut push = |(episode, origin, [mut problem, answer, note]): Row| {
+        // It may have been stored under other kinds.
+        if index.schema.layout > 0 || series.asks {
+            index.schema.conform("", &mut problem);
+        }
+        let (problem, answer, note) = (&problem, &answer, &note);
+        index.push(&Precedent { episode, since, time, origin, problem, answer, note });
+    };
+    if series.asks {
+        asks(id, &entry, &series.task).take(MOST_AT_ONE_POSITION).for_each(push);
+    } else if counts && let Some(row) = precedent(id, entry) {
+        push(row);
+    }
 }
 
 fn precedent(id: EpisodeId, entry: Entry) -> Option<Row> {

@@ -40,7 +40,10 @@ impl Agent {
     ) -> Pin<Box<dyn Future<Output = Concluded> + Send + 'a>> {
         // It is boxed because an actor can meet impasses of its own.
         Box::pin(async move {
-            let mut order: Vec<usize> = (0..impasses.len()).collect();
+            let mut conclusions: Vec<Option<Conclusion>> =
+                impasses.iter().map(|impasse| impasse.scripted(world)).collect();
+            let mut order: Vec<usize> =
+                (0..impasses.len()).filter(|number| conclusions[*number].is_none()).collect();
             order.sort_by_key(|number| &impasses[*number].task);
             let size = impasses.len().div_ceil(compute::threads()).clamp(1, GROUP);
             let key = |number: &usize| (&impasses[*number].task, &impasses[*number].strategy);
@@ -51,7 +54,6 @@ impl Agent {
                 .rev()
                 .collect();
 
-            let mut conclusions: Vec<Option<Conclusion>> = impasses.iter().map(|_| None).collect();
             let (mut actors, mut groups) = (JoinSet::new(), foldhash::HashMap::default());
             loop {
                 // Only a few compute at once, so that a deadline is not spent waiting for a core.

@@ -3,32 +3,29 @@
 //! Every request is answered from a head that was read after it arrived, so an acknowledged write
 //! holds for every later call in every process.
 
-use std::collections::VecDeque;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use dashmap::DashMap;
 use foldhash::HashMap;
-use rayon::prelude::*;
 use tokio::sync::{mpsc, oneshot};
 
-use super::compute::{self, compute};
-use super::indexing::extended;
+use super::compute::compute;
+use super::kept::Kept;
+use super::log::Log;
+use super::past::Past;
 use super::versions::InForce;
 use super::writer::Writer;
 use super::{Agent, Error, Result};
-use crate::memory::{Change, Head, SegmentKey, Series, Store, StoreError, Write};
-use crate::recall::{Index, Schema, Segment};
-use crate::reflect::World;
+use crate::memory::{Head, Series, StoreError, Write};
+use crate::recall::{Index, Schema};
+use crate::reflect::{Knowledge, World};
 use crate::solve::Instrument;
 use crate::term::Text;
 
 const MAILBOX: usize = 256;
 /// An agent that has had no request for this long leaves memory.
 const IDLE: Duration = Duration::from_secs(300);
-/// The entries that one thread turns into a segment, and the fewest that are worth a thread.
-const SLAB: u64 = 62_000;
-const SMALL_SLAB: u64 = 4096;
 
 /// Whose precedents a caller will look at.
 #[derive(Clone, Debug)]
@@ -39,6 +36,33 @@ pub enum Needs {
     Solving(Text),
     /// These episodes, which stand in the view for their task's precedents.
     Series(Series),
+}
+
+impl Needs {
+    pub fn series(self, knowledge: &Knowledge) -> Vec<Series> {
+        match self {
+            Needs::Nothing => Vec::new(),
+            Needs::Precedents(task) => vec![Series::precedents(&task)],
+            Needs::Solving(task) => {
+                let called = knowledge
+                    .declared
+                    .keys()
+                    .filter(|_| !knowledge.plain.methods(&task).is_empty());
+                called.chain([&task]).map(|task| Series::precedents(task)).collect()
+            }
+            Needs::Series(series) => vec![series],
+        }
+    }
+
+    /// Fails if they are those of a task that is not known.
+    pub fn check(&self, in_force: &InForce) -> Result<()> {
+        match self {
+            Needs::Precedents(task) | Needs::Solving(task) if !in_force.has_task(task) => {
+                Err(Error::unknown("task", task, in_force.tasks()))
+            }
+            _ => Ok(()),
+        }
+    }
 }
 
 /// An agent as it was at one head. An agent that does not exist yet is at position 0.
@@ -70,17 +94,27 @@ impl Agent {
 
     /// The agent as it is now, which must exist, as must any task that is needed.
     pub(super) async fn existing(&self, needs: Needs) -> Result<View> {
-        let (view, store) = (self.view(needs.clone()).await?, &self.memory.store);
+        let view = self.view(needs.clone()).await?;
         if view.head.position == 0 {
-            let agents =
-                store.agents().await?.ok_or_else(|| Error::NoMemory(store.name().into()))?;
-            return Err(Error::unknown("agent", &self.name, agents.iter().map(Text::as_str)));
+            return Err(self.absent().await);
         }
-        match needs {
-            Needs::Precedents(task) | Needs::Solving(task) if !view.in_force.has_task(&task) => {
-                Err(Error::unknown("task", &task, view.in_force.tasks()))
+        needs.check(&view.in_force).map(|()| view)
+    }
+
+    /// Where its log ends. It must exist, but its theories need not compile.
+    pub(super) async fn head(&self) -> Result<Head> {
+        match self.memory.store.head(&self.name).await? {
+            Some(head) if head.position > 0 => Ok(head),
+            _ => Err(self.absent().await),
+        }
+    }
+
+    async fn absent(&self) -> Error {
+        match self.memory.listed().await {
+            Ok(agents) => {
+                Error::unknown("agent", &self.name, agents.iter().map(|agent| agent.name.as_str()))
             }
-            _ => Ok(view),
+            Err(error) => error,
         }
     }
 
@@ -96,20 +130,23 @@ impl Agent {
             index.schema = schema;
             return Ok(index);
         }
-        let mut kept =
-            Kept { index: Index::new(schema, Vec::new()), through: 0, saved: Vec::new() };
-        Keeper { head, ..Keeper::new(self) }.catch_up(series, &mut kept).await.map(|()| kept.index)
+        Past::new(self.log()).index(series, schema, head.position).await
     }
 
     /// Gives a world episodes that it needs, as they stood at its position.
     pub(super) async fn provide(&self, world: &World, series: &Series) -> Result<()> {
         if world.look(&series.task, series.asks, |_| ()).is_err() {
-            let (view, position) =
-                (self.view(Needs::Series(series.clone())).await?, world.position);
-            let index = self
-                .read_as(&view, series, world.schema(&series.task).cloned().unwrap_or_default())
-                .await?;
-            world.give(series.clone(), compute(move || index.until(position)).await);
+            let (schema, position) =
+                (world.schema(&series.task).cloned().unwrap_or_default(), world.position);
+            let index = match &self.past {
+                Some(past) => past.index(series, schema, position).await?,
+                None => {
+                    let view = self.view(Needs::Series(series.clone())).await?;
+                    let index = self.read_as(&view, series, schema).await?;
+                    compute(move || index.until(position)).await
+                }
+            };
+            world.give(series.clone(), index);
         }
         Ok(())
     }
@@ -123,16 +160,8 @@ impl Agent {
     }
 }
 
-/// A series, as far as the log has been read for it.
-struct Kept {
-    index: Index,
-    through: u64,
-    saved: Vec<SegmentKey>,
-}
-
 struct Keeper {
-    name: Text,
-    store: Arc<dyn Store>,
+    log: Log,
     writer: Writer,
     head: Head,
     in_force: Option<Arc<InForce>>,
@@ -141,11 +170,9 @@ struct Keeper {
 
 impl Keeper {
     fn new(agent: &Agent) -> Keeper {
-        let (store, writer) = (agent.memory.store.clone(), agent.memory.writer.clone());
         Keeper {
-            name: agent.name.clone(),
-            store,
-            writer,
+            log: agent.log(),
+            writer: agent.memory.writer.clone(),
             head: Head::default(),
             in_force: None,
             tasks: HashMap::default(),
@@ -181,47 +208,30 @@ impl Keeper {
         }
         keepers
             .upgrade()
-            .map(|keepers| keepers.remove_if(&self.name, |_, mailbox| mailbox.is_closed()));
+            .map(|keepers| keepers.remove_if(&self.log.agent, |_, mailbox| mailbox.is_closed()));
     }
 
     async fn refresh(&mut self) -> Result<Arc<InForce>> {
-        let head = self.store.head(&self.name).await?.unwrap_or_default();
+        let head = self.log.store.head(&self.log.agent).await?.unwrap_or_default();
         if head.removals != self.head.removals || head.position < self.head.position {
             self.tasks.clear();
             self.in_force = None;
         }
         let in_force = match &self.in_force {
             Some(same) if head.version == self.head.version => same.clone(),
-            earlier => InForce::read(
-                &*self.store,
-                &self.name,
-                head.version,
-                earlier.as_deref(),
-                Instrument::Plain,
-            )
-            .await?
-            .into(),
+            earlier => {
+                InForce::read(&self.log, head.version, earlier.as_deref(), Instrument::Plain)
+                    .await?
+                    .into()
+            }
         };
         (self.head, self.in_force) = (head, Some(in_force.clone()));
         Ok(in_force)
     }
 
     async fn view(&mut self, in_force: &Arc<InForce>, needs: Needs) -> Result<View> {
-        let wanted = match needs {
-            Needs::Nothing => Vec::new(),
-            Needs::Precedents(task) => vec![Series::precedents(&task)],
-            Needs::Solving(task) => {
-                let knowledge = &in_force.knowledge;
-                let called = knowledge
-                    .declared
-                    .keys()
-                    .filter(|_| !knowledge.plain.methods(&task).is_empty());
-                called.chain([&task]).map(|task| Series::precedents(task)).collect()
-            }
-            Needs::Series(series) => vec![series],
-        };
         let mut precedents = HashMap::default();
-        for series in wanted {
+        for series in needs.series(&in_force.knowledge) {
             precedents.insert(
                 series.task.clone(),
                 self.index(&series, in_force.schema(&series.task)).await?,
@@ -238,15 +248,18 @@ impl Keeper {
             .filter(|kept| kept.index.schema.layout == schema.layout)
         {
             Some(kept) => kept,
-            None => self.load(series, &schema).await?,
+            None => Kept::load(&self.log, series, &schema, self.head.position).await?,
         };
         kept.index.schema = schema;
         if kept.through < self.head.position {
-            self.catch_up(series, &mut kept).await?;
+            kept.catch_up(&self.log, self.head.position).await?;
             // Segments only save time: the log can make them again.
-            self.save(series, &mut kept)
-                .await
-                .unwrap_or_else(|error| tracing::warn!(%task, %error, "segments were not saved"));
+            if let Some(change) = kept.saving().await
+                && let write = (Write { agent: self.log.agent.clone(), seen: self.head, change })
+                && let Err(error) = self.writer.commit(write).await
+            {
+                tracing::warn!(%task, %error, "segments were not saved");
+            }
         }
         let index = kept.index.clone();
         if !index.is_empty()
@@ -255,90 +268,5 @@ impl Keeper {
             self.tasks.insert(series.clone(), kept);
         }
         Ok(index)
-    }
-
-    /// Loads the saved segments that follow on from each other, from the start of the log.
-    async fn load(&self, series: &Series, schema: &Arc<Schema>) -> Result<Kept> {
-        let (mut jobs, mut through) = (Vec::new(), 0);
-        for key in self.store.segments(&self.name, series).await? {
-            if key.layout == schema.layout
-                && key.after == through
-                && key.through <= self.head.position
-            {
-                let Some(bytes) = self.store.segment(&self.name, series, key).await? else { break };
-                let schema = schema.clone();
-                jobs.push((key, compute(move || Segment::load(&bytes, &schema))));
-                through = key.through;
-            }
-        }
-        let (mut saved, mut segments) = (Vec::new(), Vec::new());
-        for (key, job) in jobs {
-            let Some(segment) = job.await else { break };
-            saved.push(key);
-            segments.push(segment);
-        }
-        Ok(Kept {
-            index: Index::new(schema.clone(), segments),
-            through: saved.last().map_or(0, |key| key.through),
-            saved,
-        })
-    }
-
-    /// Reads a series up to the head. Much of it is indexed slab by slab, on every core.
-    async fn catch_up(&self, series: &Series, kept: &mut Kept) -> Result<()> {
-        let mut jobs = VecDeque::new();
-        loop {
-            let (after, own) = (kept.through, series.clone());
-            let blocks =
-                self.store.blocks(&self.name, series, after, self.head.position, SLAB).await?;
-            let entries: u64 = blocks.iter().map(|block| block.count).sum();
-            kept.through = blocks
-                .last()
-                .filter(|_| entries >= SLAB)
-                .map_or(self.head.position, |block| block.first + block.count - 1);
-            let mut small = Some(blocks).filter(|blocks| !blocks.is_empty());
-            if let Some(blocks) = small.take_if(|_| entries >= SMALL_SLAB) {
-                let index = Index::new(kept.index.schema.clone(), Vec::new());
-                let own = own.clone();
-                jobs.push_back(compute(move || extended(index, &own, blocks, after)));
-            }
-            let done = kept.through == self.head.position;
-            while (done || jobs.len() > compute::threads())
-                && let Some(job) = jobs.pop_front()
-            {
-                kept.index.append(job.await?);
-            }
-            if let Some(blocks) = small {
-                let index = std::mem::take(&mut kept.index);
-                kept.index = compute(move || extended(index, &own, blocks, after)).await?;
-            }
-            if done {
-                return Ok(());
-            }
-        }
-    }
-
-    async fn save(&self, series: &Series, kept: &mut Kept) -> Result<()> {
-        let (layout, mut after) = (kept.index.schema.layout, 0);
-        let key = |segment: &Arc<Segment>| SegmentKey {
-            layout,
-            after: std::mem::replace(&mut after, segment.through()),
-            through: segment.through(),
-        };
-        let keys: Vec<SegmentKey> = kept.index.sealed().iter().map(key).collect();
-        if keys == kept.saved {
-            return Ok(());
-        }
-        let saved = std::mem::replace(&mut kept.saved, keys.clone());
-        let sealed = kept.index.sealed().to_vec();
-        let segments = compute(move || {
-            keys.into_par_iter()
-                .zip(sealed)
-                .map(|(key, segment)| (key, (!saved.contains(&key)).then(|| segment.save())))
-                .collect()
-        });
-        let change = Change::Segments { series: series.clone(), segments: segments.await };
-        self.writer.commit(Write { agent: self.name.clone(), seen: self.head, change }).await?;
-        Ok(())
     }
 }

@@ -10,7 +10,7 @@ use super::solving::Job;
 use super::versions::{self, Draft};
 use super::{Agent, Error, Result};
 use crate::learn::{FEWEST, Fit, Pace};
-use crate::memory::Series;
+use crate::memory::{EpisodeId, Part};
 use crate::recall::Index;
 use crate::reflect::{Attempt, Knowledge, Progress, Revision, World};
 use crate::solve::SolveError;
@@ -52,12 +52,28 @@ pub enum Cause {
     Feedback {
         surprise: bool,
         count: usize,
+        last: Option<EpisodeId>,
     },
-    Removal,
+    /// Some no longer count as they did, since this happened.
+    Removal(&'static str),
+}
+
+impl Cause {
+    /// As the end of a version's reason.
+    fn worded(self) -> String {
+        match self {
+            Cause::Teaching => ", after new cases".into(),
+            Cause::Feedback { count: 1, last: Some(only), .. } => {
+                format!(", after feedback on {only}")
+            }
+            Cause::Feedback { count, .. } => format!(", after feedback on {count} episodes"),
+            Cause::Removal(what) => format!(", after {what}"),
+        }
+    }
 }
 
 /// A model is fitted again at its own pace, and anything else that was learned at each change.
-fn is_due(knowledge: &Knowledge, task: &str, index: &Index, cause: Cause) -> bool {
+pub fn is_due(knowledge: &Knowledge, task: &str, index: &Index, cause: Cause) -> bool {
     let (has_learned, learns) =
         (knowledge.learned(task).is_some(), knowledge.learns(&knowledge.declared_strategy(task)));
     match (knowledge.model(task), cause) {
@@ -74,7 +90,7 @@ fn is_due(knowledge: &Knowledge, task: &str, index: &Index, cause: Cause) -> boo
             learns && is_next && index.heard_count() >= FEWEST.max(index.len() / 3)
         }
         (_, Cause::Teaching) => has_learned || learns,
-        (_, Cause::Removal) => has_learned,
+        (_, Cause::Removal(_)) => has_learned,
     }
 }
 
@@ -104,11 +120,17 @@ impl Agent {
     ///
     /// # Errors
     /// There is no such task or strategy, or the strategy has a fault.
-    #[tracing::instrument(skip_all, fields(task = task))]
     pub async fn learn(&self, task: &str) -> Result<Learned> {
+        self.learn_for(task, None).await
+    }
+
+    #[tracing::instrument(name = "learn", skip_all, fields(task = task))]
+    async fn learn_for(&self, task: &str, cause: Option<Cause>) -> Result<Learned> {
         loop {
-            let then = self.existing(Needs::Solving(task.into())).await?;
+            let then = self.existing(Needs::Precedents(task.into())).await?;
             let (learned, theory) = self.study(&then, task).await?;
+            let cause = cause.map(Cause::worded).unwrap_or_default();
+            let reason = format!("learn {task} by {}{cause}", learned.strategy);
             // Other tasks may change meanwhile, and that is no reason to learn again.
             let mut now = then.clone();
             while rests_on_the_same(&then, &now, task, theory.as_ref()) {
@@ -116,7 +138,7 @@ impl Agent {
                     now.in_force.knowledge.learned(task).map(|(theory, _)| theory.source());
                 if theory.as_ref().map(Theory::source) == in_force
                     || self
-                        .put_in_force(&now, "learn", [(task.into(), theory.clone())].into())
+                        .put_in_force(&now, &reason, [(task.into(), theory.clone())].into())
                         .await?
                 {
                     return Ok(learned);
@@ -191,7 +213,11 @@ impl Agent {
         let model = attempt
             .take_model()
             .filter(|(own, _)| own == task && clauses.items().contains(&Revision::MODEL.into()));
-        Ok(Some(Revision { model: model.map(|(_, model)| model), ..revision }))
+        Ok(Some(Revision {
+            model: model.map(|(_, model)| model),
+            rests_on: world.footing(),
+            ..revision
+        }))
     }
 
     /// Learns again after a task's precedents have changed, if that is due. The change is stored by
@@ -208,7 +234,8 @@ impl Agent {
             if !is_due(knowledge, task, &view.precedents[task], cause) {
                 return Ok(None);
             }
-            let learned = Agent { strategy: None, ..self.clone() }.learn(task).await;
+            let learned =
+                Agent { strategy: None, ..self.clone() }.learn_for(task, Some(cause)).await;
             if let (Err(Error::Solve { .. }), Some((stale, _))) =
                 (&learned, knowledge.learned(task))
             {
@@ -235,11 +262,7 @@ impl Agent {
                         Revision::empty(&revision.task, &new.declared_strategy(&revision.task))
                     })
                 };
-                merged
-                    .entry(&revision.task)
-                    .or_insert_with(known)
-                    .clauses
-                    .extend(revision.clauses.iter().cloned());
+                merged.entry(&revision.task).or_insert_with(known).take_in(revision);
             }
             let mut theories = BTreeMap::new();
             for (task, revision) in merged {
@@ -249,18 +272,23 @@ impl Agent {
                     known.map_or((0, 0), |known| (known.clauses().len(), known.source().len()));
                 let worthwhile =
                     theory.clauses().len() > had + if bytes > LARGE_THEORY { had / 8 } else { 0 };
-                let (series, [from, to]) =
-                    (Series::precedents(task), [then, &now].map(|view| view.head.position));
+                let [from, to] = [then, &now].map(|view| view.head.position);
                 if worthwhile
                     && old.learning_strategy(task) == new.learning_strategy(task)
-                    && self.memory.store.blocks(&self.name, &series, from, to, 1).await?.is_empty()
+                    && self
+                        .log()
+                        .blocks(&Part::Evidence(task.clone()), from, to, 1)
+                        .await?
+                        .is_empty()
                     && now.head.removals == then.head.removals
                     && old.grounds(&theory) == new.grounds(&theory)
                 {
                     theories.insert(task.clone(), Some(theory));
                 }
             }
-            if theories.is_empty() || self.put_in_force(&now, "an impasse in", theories).await? {
+            let tasks: Vec<&str> = theories.keys().map(Text::as_str).collect();
+            let reason = format!("keep what was constructed at an impasse in {}", tasks.join(", "));
+            if theories.is_empty() || self.put_in_force(&now, &reason, theories).await? {
                 break;
             }
         }

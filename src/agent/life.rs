@@ -1,11 +1,12 @@
-//! A private world in which each case is asked and then heard, as `run` and `eval --in-order` do it.
+//! A private world in which each case is asked and then heard, for `run`, `eval`, replay and backtests.
 
 use std::sync::{Arc, Mutex};
 
 use super::compute::compute;
 use super::{Agent, Result};
 use crate::learn::{Course, FEWEST, Pace};
-use crate::recall::{Index, Precedent};
+use crate::memory::{Episode, EpisodeId};
+use crate::recall::{Index, Origin, Precedent};
 use crate::reflect::{Knowledge, World};
 use crate::solve::SolveError;
 use crate::term::{Term, Text};
@@ -13,6 +14,8 @@ use crate::theory::Theory;
 
 /// It looks at whether a model is due after every so many rows.
 const STRIDE: usize = 4;
+/// A run records its course after every so many rows. Replay can start at any of those.
+pub const STRETCH: usize = 512;
 
 pub struct Life {
     pub world: Arc<World>,
@@ -30,13 +33,29 @@ impl Life {
         Life { world: world.into(), task: task.clone(), course, tried: 0 }
     }
 
-    fn course(&self) -> std::sync::MutexGuard<'_, Course> {
+    pub fn course(&self) -> std::sync::MutexGuard<'_, Course> {
         self.course.lock().expect("nothing panics under this lock")
     }
 
     /// Says which problem is asked next.
     pub fn expect(&self, problem: Term) {
         self.course().asked = problem;
+    }
+
+    /// Hears the truth of a row of a run.
+    pub async fn hear_out(&mut self, id: EpisodeId, time: i64, episode: &Episode) {
+        let Some(answer) = &episode.truth else { return };
+        let (problem, note) = (&episode.problem, &episode.trial(Some(answer)));
+        let (since, origin) = (id.position(), Origin::Lived);
+        self.hear(&Precedent { episode: id, since, time, origin, problem, answer, note }).await
+    }
+
+    /// Its world under other knowledge. What is asked there leaves the course as it is.
+    pub fn aside(&self, knowledge: Arc<Knowledge>) -> Arc<World> {
+        let mut world = World::clone(&self.world);
+        world.know(knowledge);
+        world.course = Some((self.task.clone(), Mutex::new(self.course().clone()).into()));
+        world.into()
     }
 
     pub async fn hear(&mut self, precedent: &Precedent<'_>) {

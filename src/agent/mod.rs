@@ -8,10 +8,13 @@
 //!
 //! Heavy loops run on the [`compute`] pool, never on the executor.
 
+mod activity;
+mod agents;
 mod answer;
 mod answered;
 mod answers;
 mod ask;
+mod audit;
 mod bench;
 mod compute;
 mod embed;
@@ -20,20 +23,23 @@ mod eval;
 mod explanation;
 mod extensions;
 mod feedback;
-mod history;
+mod forget;
 mod indexing;
 mod inference;
 mod intake;
 mod keeper;
+mod kept;
 mod learn;
 mod life;
 mod limits;
 mod lint;
+mod log;
+mod moment;
 mod names;
+mod past;
 mod problems;
 mod proof;
 mod query;
-mod remove;
 mod run;
 mod score;
 mod settle;
@@ -43,6 +49,7 @@ mod status;
 mod strategies;
 mod teach;
 mod theories;
+mod transfer;
 mod versions;
 mod why;
 mod writer;
@@ -53,6 +60,7 @@ use std::sync::Arc;
 use dashmap::DashMap;
 use tokio_util::sync::CancellationToken;
 
+pub use agents::ListedAgent;
 pub use answer::{Answer, Source};
 pub use answered::AnswerColumns;
 pub use answers::KnownAnswer;
@@ -62,8 +70,10 @@ pub use eval::{Evaluated, Evaluation, Measured, Split};
 pub use explanation::{Explanation, FieldMatch, Ground, Opinion, Reason};
 pub use extensions::{InferenceMethod, Inferred, Inquiry, Method, Retrieved};
 pub use feedback::Feedback;
+pub use forget::{Erasure, Forget, Forgotten, Selection};
 pub use learn::Learned;
 pub use limits::Limits;
+pub use moment::{Moment, VersionId};
 pub use problems::{Column, Problems};
 pub use query::Solutions;
 pub use run::Lived;
@@ -73,6 +83,7 @@ pub use status::{Confusion, Period, Share, Status};
 pub use strategies::Strategy;
 pub use teach::{Created, Taught};
 pub use theories::{Loaded, LoadedTheory};
+pub use transfer::{Export, Imported};
 
 use crate::memory::{Sqlite, Store};
 use crate::reflect::{Bound, Tracer};
@@ -118,6 +129,8 @@ impl Memory {
             limits: Limits::default(),
             strategy: None,
             max_error: None,
+            as_of: None,
+            past: None,
             tracer: None,
             watcher: None,
             cancellation: None,
@@ -132,7 +145,7 @@ impl Memory {
     /// The file cannot be written, or is not a memory.
     pub async fn open(&self, name: &str) -> Result<Agent> {
         let agent = self.agent(name);
-        if self.store.head(name).await?.is_none() {
+        if self.store.head(name).await?.is_none_or(|head| head.position == 0) {
             agent.load([]).await?;
         }
         Ok(agent)
@@ -161,6 +174,9 @@ pub struct Agent {
     limits: Limits,
     strategy: Option<Term>,
     max_error: Option<f64>,
+    as_of: Option<Moment>,
+    /// Where its solves get the episodes that they come to need, if not from the keeper.
+    past: Option<Arc<past::Past>>,
     tracer: Option<Tracer>,
     cancellation: Option<CancellationToken>,
     /// What has been added in Rust: as the task loop knows it, and what actors run.

@@ -161,6 +161,16 @@ impl Problems {
             .map_or(if self.len() == 1 { "the problem" } else { "the problems" }, |file| &file.name)
     }
 
+    /// What a version says of so many of these that came with it, and the name of their file.
+    pub(super) fn reason(&self, verb: &str, task: &str, count: usize) -> (String, Option<Text>) {
+        let file = self
+            .file
+            .as_ref()
+            .and_then(|file| std::path::Path::new(&file.name).file_name()?.to_str());
+        let reason = format!("{verb} {task}: {}", super::error::counted(count, "case"));
+        (reason, (count > 0).then(|| file.unwrap_or_default().into()))
+    }
+
     /// Where a row is, for a message.
     pub(super) fn place(&self, row: usize) -> String {
         match self.file.as_ref().and_then(|file| file.lines.get(row)) {

@@ -26,7 +26,7 @@ impl Agent {
     /// The goal cannot be read.
     pub async fn query(&self, goal: &str) -> Result<Solutions> {
         let goal = Clause::goal(goal, self.limits.nesting)?;
-        let world = Arc::new(self.world(self.existing(Needs::Nothing).await?));
+        let world = Arc::new(self.world(self.consulted(Needs::Nothing).await?.0));
         Ok(Solutions {
             attempt: Some(Attempt::query(&goal, &world)),
             agent: self.clone(),
@@ -71,7 +71,7 @@ impl Agent {
         problem: impl Serialize,
         result: bool,
     ) -> Result<Option<Term>> {
-        let view = self.existing(Needs::Solving(task.into())).await?;
+        let (view, _) = self.consulted(Needs::Solving(task.into())).await?;
         let problem = self.intake(&view, task, Problems::new([problem])?, None).await?.problem(0);
         let args = [task.into(), problem.clone(), Term::Var(0)];
         self.reflect(

@@ -1,12 +1,12 @@
 //! Living through cases in order: answer, hear the truth, and go on with one more precedent.
 
 use super::keeper::Needs;
-use super::life::Life;
+use super::life::{Life, STRETCH};
 use super::teach::CHUNK;
 use super::versions::Draft;
 use super::{Agent, Answer, Problems, Result, Taught};
-use crate::memory::{Entry, Series, Snapshot};
-use crate::recall::{Origin, Precedent, Schema};
+use crate::memory::{Asked, Entry, Series, Snapshot};
+use crate::recall::Schema;
 use crate::term::{Term, Text};
 use crate::theory::Theory;
 
@@ -30,13 +30,15 @@ impl Agent {
     pub async fn run(&self, task: &str, cases: Problems, answer: &str) -> Result<Lived> {
         let name = Text::from(task);
         loop {
-            let view = self.view(Needs::Solving(name.clone())).await?;
+            let view = self.view(Needs::Precedents(name.clone())).await?;
             let (intake, mut taught) = self.read_cases(&view, task, &cases, answer).await?;
             // It always has a version of its own, to rebase, or to conflict with cases of the same task.
             let files = intake.schema.files + 1;
             let mut draft = Draft::new(view.head);
-            let knowledge =
-                draft.set_schema(&view, task, &Schema { files, ..intake.schema.clone() }).await?;
+            let reason = cases.reason("run", task, taught.taught);
+            let knowledge = draft
+                .set_schema(&view, task, &Schema { files, ..intake.schema.clone() }, reason)
+                .await?;
             let index = self
                 .read_as(&view, &Series::precedents(task), intake.schema.clone().into())
                 .await?;
@@ -61,29 +63,27 @@ impl Agent {
                     draft.batch.extend(draft.batch.encode(0, &std::mem::take(&mut entries)));
                 }
                 if lesson.is_some() {
+                    let reason = format!("learn {task}, after {} rows of a run", rows.len());
                     let knowledge =
-                        draft.put_in_force(&view, "run", [(name.clone(), lesson)].into()).await?;
+                        draft.put_in_force(&view, &reason, [(name.clone(), lesson)].into()).await?;
                     life.know(knowledge);
                 }
+                let course =
+                    rows.len().is_multiple_of(STRETCH).then(|| life.course().save()).flatten();
                 life.expect(intake.problem(row));
                 let job = self.solve(&life.world, task, &intake, vec![row]).await?.remove(0);
                 let (id, snapshot) = (
                     draft.batch.id(entries.len()),
                     Snapshot { version: draft.version, position: seen, own: rows.len() as u64 },
                 );
-                let (entry, answer) =
-                    job.finish(&name, id, snapshot, self.strategy.clone(), Some(truth.clone()));
+                let (entry, answer) = job.finish(
+                    &name,
+                    id,
+                    Asked { course, ..self.asking(snapshot) },
+                    Some(truth.clone()),
+                );
                 if let Entry::Episode(episode) = &entry {
-                    let precedent = Precedent {
-                        episode: id,
-                        since: id.position(),
-                        time: draft.batch.time(),
-                        origin: Origin::Lived,
-                        note: &episode.trial(Some(truth)),
-                        problem: &episode.problem,
-                        answer: truth,
-                    };
-                    life.hear(&precedent).await;
+                    life.hear_out(id, draft.batch.time(), episode).await;
                 }
                 rows.push((answer, truth.clone()));
                 entries.push(entry);

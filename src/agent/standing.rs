@@ -8,6 +8,7 @@ use foldhash::{HashMap, HashSet};
 use super::compute::compute;
 use super::feedback::Recorded;
 use super::keeper::Needs;
+use super::log::Logged;
 use super::{Agent, Result};
 use crate::memory::{Entry, Episode, EpisodeId};
 use crate::recall::Kind;
@@ -15,9 +16,6 @@ use crate::term::{Term, Text};
 
 /// A task with more different answers than this has no list of them.
 const MOST_LABELS: usize = 1000;
-
-/// An entry of the log, with its id and its time.
-pub(super) type Logged = (EpisodeId, Entry, i64);
 
 /// What an episode answered, and what has been heard about it.
 #[derive(Clone, Debug)]
@@ -89,7 +87,10 @@ impl Agent {
     }
 
     /// The entries at these positions. Each block is read and decoded once.
-    async fn entries(&self, mut positions: BTreeSet<u64>) -> Result<HashMap<u64, Logged>> {
+    pub(super) async fn entries(
+        &self,
+        mut positions: BTreeSet<u64>,
+    ) -> Result<HashMap<u64, Logged>> {
         let (mut jobs, mut found) = (Vec::new(), HashMap::default());
         while let Some(first) = positions.pop_first() {
             let Some(block) = self.memory.store.block(&self.name, first).await? else { continue };

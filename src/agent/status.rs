@@ -5,15 +5,15 @@ use std::cmp::Reverse;
 use indexmap::IndexMap;
 use serde::Serialize;
 
+use super::activity::{Activity, Asked};
 use super::compute::compute;
-use super::history::{Asked, History};
 use super::keeper::Needs;
 use super::score::Verdict;
 use super::{Agent, Error, Result, Score, Source};
 use crate::recall::Kind;
 use crate::term::{Term, Text};
 
-/// A history is cut into at most this many periods, and no more than leave each this many episodes.
+/// A activity is cut into at most this many periods, and no more than leave each this many episodes.
 const PERIODS: usize = 10;
 const PERIOD_EPISODES: usize = 10;
 const CONFUSIONS: usize = 10;
@@ -30,7 +30,7 @@ pub struct Status {
     pub taught: usize,
     /// Those that `run` lived through. The rest of the precedents came by feedback.
     pub lived: usize,
-    /// All of its history.
+    /// All of its activity.
     #[serde(flatten)]
     pub overall: Period,
     /// Asked episodes whose latest feedback differs from their answer, or that had no answer.
@@ -112,21 +112,21 @@ impl Agent {
             }
         };
         let mut all = Vec::new();
-        for (name, history) in self.histories(tasks, task.is_none(), view.head.position).await? {
+        for (name, activity) in self.activities(tasks, task.is_none(), &view).await? {
             let known = in_force.has_task(&name) || in_force.knowledge.declared.contains_key(&name);
-            if !known && history.asked.is_empty() {
+            if !known && activity.asked.is_empty() {
                 return Err(Error::unknown("task", &name, in_force.tasks()));
             }
             let kind = in_force.schema(&name).answer_field().map(|field| field.kind);
-            all.push(compute(move || Status::of(name, kind, &history)).await);
+            all.push(compute(move || Status::of(name, kind, &activity)).await);
         }
         Ok(all)
     }
 }
 
 impl Status {
-    fn of(task: Text, kind: Option<Kind>, history: &History) -> Status {
-        let History { asked, precedents, taught, lived, .. } = history;
+    fn of(task: Text, kind: Option<Kind>, activity: &Activity) -> Status {
+        let Activity { asked, precedents, taught, lived, .. } = activity;
         let truths = || asked.iter().filter_map(|one| one.truth.as_ref());
         // A task that was never taught has no kind, so what it has heard decides.
         let quantity = kind.map_or_else(

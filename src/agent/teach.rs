@@ -104,7 +104,10 @@ impl Agent {
 
             let files = intake.schema.files + u64::from(cases.file.is_some() && !rows.is_empty());
             let mut draft = Draft::new(view.head);
-            draft.set_schema(&view, task, &Schema { files, ..intake.schema.clone() }).await?;
+            let reason = cases.reason("teach", task, rows.len());
+            draft
+                .set_schema(&view, task, &Schema { files, ..intake.schema.clone() }, reason)
+                .await?;
             for start in (0..rows.len()).step_by(WAVE) {
                 self.report("teaching", start, rows.len());
                 let (intake, rows, task) = (intake.clone(), rows.clone(), Text::from(task));

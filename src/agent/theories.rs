@@ -212,7 +212,7 @@ impl Agent {
     /// # Errors
     /// There is no theory of this name.
     pub async fn show(&self, name: Option<&str>) -> Result<String> {
-        let knowledge = self.existing(Needs::Nothing).await?.in_force.knowledge.clone();
+        let knowledge = self.consulted(Needs::Nothing).await?.0.in_force.knowledge.clone();
         if let Some(name) = name {
             let all = || knowledge.theories.iter().chain(&knowledge.shipped);
             let found = all().find(|theory| is_named(theory, name));

@@ -5,10 +5,9 @@ use std::sync::Arc;
 
 use super::compute::compute;
 use super::keeper::View;
+use super::log::Log;
 use super::{Agent, Result};
-use crate::memory::{
-    Batch, Change, Committed, Entry, EpisodeId, Head, Store, StoreError, StoredTheory, Write,
-};
+use crate::memory::{Batch, Change, Committed, Entry, Head, StoreError, StoredTheory, Write};
 use crate::recall::Schema;
 use crate::reflect::{Knowledge, Schemas, shipped_strategies};
 use crate::solve::Instrument;
@@ -22,25 +21,10 @@ pub struct InForce {
     pub schemas: Arc<Schemas>,
 }
 
-/// The entry at a position, with its id and time.
-pub async fn entry(
-    store: &dyn Store,
-    agent: &str,
-    position: u64,
-) -> Result<Option<(EpisodeId, Entry, i64)>> {
-    let Some(block) = store.block(agent, position).await? else { return Ok(None) };
-    let (entries, time) = block.decode()?;
-    Ok(entries
-        .into_iter()
-        .find(|(id, _)| id.position() == position)
-        .map(|(id, entry)| (id, entry, time)))
-}
-
 impl InForce {
     /// Reads the version at a position, or the empty one at 0. What it shares with `earlier` is reused.
     pub async fn read(
-        store: &dyn Store,
-        agent: &str,
+        log: &Log,
         position: u64,
         earlier: Option<&InForce>,
         instrument: Instrument,
@@ -48,7 +32,7 @@ impl InForce {
         let missing = |position| {
             StoreError::Damaged(format!("the theory version at position {position} is missing"))
         };
-        let version = match entry(store, agent, position).await? {
+        let version = match log.entry(position).await? {
             Some((_, Entry::Version(version), _)) => version,
             None if position == 0 => Version::default(),
             _ => return Err(missing(position).into()),
@@ -73,7 +57,7 @@ impl InForce {
                 continue;
             }
             if !read.contains_key(&position)
-                && let Some(block) = store.block(agent, position).await?
+                && let Some(block) = log.block(position).await?
             {
                 read.extend(
                     block.decode()?.0.into_iter().map(|(id, entry)| (id.position(), entry)),
@@ -116,10 +100,10 @@ impl InForce {
     }
 }
 
-fn restored(stored: StoredTheory) -> Result<Arc<Theory>> {
+pub fn restored(stored: StoredTheory) -> Result<Arc<Theory>> {
     let mut theory = Theory::read(&stored.file, &stored.source, MAX_NESTING)?;
     theory.number(stored.clauses);
-    theory.model = stored.model;
+    (theory.model, theory.rests_on, theory.erased) = (stored.model, stored.rests_on, stored.erased);
     Ok(theory.into())
 }
 
@@ -133,8 +117,8 @@ pub struct Draft {
     adopted: Option<Revision>,
     /// The position of the version that it puts in force, if any.
     head: Option<u64>,
-    /// Its first version and where that is, if it only sets a task's schema.
-    first: Option<(u64, Revision)>,
+    /// Its first version, if that only sets a task's schema.
+    first: Option<Version>,
     /// The theories of the version in the making. They are encoded together, to be read together.
     shelved: Vec<Entry>,
 }
@@ -149,6 +133,13 @@ pub struct Revision {
 }
 
 impl Revision {
+    /// One that changes nothing yet.
+    pub fn of(base: &Arc<InForce>) -> Revision {
+        let (theories, strategies) =
+            (base.knowledge.theories.clone(), base.knowledge.shipped.clone());
+        Revision { version: base.version.clone(), theories, strategies, base: base.clone() }
+    }
+
     /// Takes out the theories that fail a test.
     pub fn retain(&mut self, mut test: impl FnMut(&Theory) -> bool) {
         let each = self.theories.drain(..).zip(self.version.theories.drain(..));
@@ -181,18 +172,15 @@ impl Draft {
 
     /// Starts a new version, which takes up the strategies as this release ships them.
     pub fn revise(&mut self, view: &View, reason: String) -> Revision {
-        if let Some(mut latest) = self.adopted.clone() {
-            (latest.version.parent, latest.version.reason) = (self.version, reason);
-            return latest;
-        }
-        let (base, knowledge) = (view.in_force.clone(), &view.in_force.knowledge);
-        let mut version = Version { parent: self.seen.version, reason, ..base.version.clone() };
-        let (mut strategies, mut shelf) = (knowledge.shipped.clone(), version.strategies.clone());
+        let mut revision = self.adopted.clone().unwrap_or_else(|| Revision::of(&view.in_force));
+        let Revision { version, strategies, .. } = &mut revision;
+        (version.parent, version.reason, version.cases) = (self.version, reason, None);
+        let mut shelf = version.strategies.clone();
         for shipped in shipped_strategies() {
-            self.shelve(shipped.clone(), &mut version, &mut strategies, &mut shelf);
+            self.shelve(shipped.clone(), version, strategies, &mut shelf);
         }
         version.strategies = shelf;
-        Revision { version, theories: knowledge.theories.clone(), strategies, base }
+        revision
     }
 
     /// Gives tasks these learned theories, or none, for the rest of the commit.
@@ -202,8 +190,7 @@ impl Draft {
         reason: &str,
         theories: BTreeMap<Text, Option<Theory>>,
     ) -> Result<Arc<Knowledge>> {
-        let tasks: Vec<&str> = theories.keys().map(Text::as_str).collect();
-        let mut revision = self.revise(view, format!("{reason} {}", tasks.join(" ")));
+        let mut revision = self.revise(view, reason.into());
         for (task, theory) in theories {
             let is_its = |theory: &Theory| matches!(&theory.role, Role::Learned { task: own, .. } if *own == task);
             match theory {
@@ -232,10 +219,9 @@ impl Draft {
     ) -> Option<Arc<Theory>> {
         let place = theories.iter().position(|other| other.name() == theory.name());
         let replaced = place.map(|place| theories[place].clone());
-        if replaced
-            .as_ref()
-            .is_none_or(|old| (old.file(), old.source()) != (theory.file(), theory.source()))
-        {
+        if replaced.as_ref().is_none_or(|old| {
+            old.erased || (old.file(), old.source()) != (theory.file(), theory.source())
+        }) {
             version.number(&mut theory, replaced.as_deref());
             let clauses = theory.clauses().iter().map(|clause| clause.id).collect();
             let position = self.batch.id(self.shelved.len()).position();
@@ -244,6 +230,8 @@ impl Draft {
                 source: theory.source().into(),
                 clauses,
                 model: theory.model.clone(),
+                rests_on: theory.rests_on.clone(),
+                erased: false,
             }));
             let range = place.map_or(shelf.len()..shelf.len(), |place| place..place + 1);
             shelf.splice(range.clone(), [position]);
@@ -259,15 +247,16 @@ impl Draft {
         view: &View,
         task: &str,
         schema: &Schema,
+        (reason, cases): (String, Option<Text>),
     ) -> Result<Arc<Knowledge>> {
         if view.in_force.schemas.get(task).is_some_and(|known| **known == *schema) {
             return Ok(view.in_force.knowledge.clone());
         }
-        let mut revision = self.revise(view, format!("cases for {task}"));
+        let mut revision = self.revise(view, reason);
+        revision.version.cases = cases;
         revision.version.schemas.insert(task.into(), schema.to_term());
-        let knowledge = self.adopt(revision.clone()).await;
-        self.first = Some((self.version, revision));
-        knowledge
+        self.first = Some(revision.version.clone());
+        self.adopt(revision).await
     }
 
     /// Moves the cases of one task on top of the version now in force, unless something that they rest
@@ -281,21 +270,21 @@ impl Draft {
         };
         let (then, latest) = (&last.base, &now.in_force);
         let mut tasks = then.knowledge.declared.keys().map(Text::as_str).chain([task]);
-        let first =
-            self.first.as_ref().filter(|(_, first)| first.version.has_theories_of(&then.version));
-        if let Some((position, Revision { version: own, .. })) = first
+        let first = self.first.as_ref().filter(|first| first.has_theories_of(&then.version));
+        if let Some(own) = first
             && then.written().eq(latest.written())
             && tasks.all(|task| latest.version.schemas.get(task) == then.version.schemas.get(task))
         {
             let mut version = Version {
                 parent: now.head.version,
                 reason: own.reason.clone(),
+                cases: own.cases.clone(),
                 last_clause: latest.version.last_clause.max(last.version.last_clause),
                 ..latest.version.clone()
             };
             version.schemas.insert(task.into(), own.schemas[task].clone());
-            self.batch.replace(*position, Entry::Version(version));
-            (self.seen.version, self.head) = (now.head.version, Some(*position));
+            self.head = Some(self.batch.push_apart(Entry::Version(version)));
+            self.seen.version = now.head.version;
         }
     }
 
@@ -311,23 +300,22 @@ impl Draft {
 
 impl Agent {
     /// Commits a draft, and returns how far its provisional positions have moved. It returns nothing,
-    /// and writes nothing, if the draft has a version and another was committed first.
+    /// and writes nothing, if something was erased meanwhile, or it has a version and another came first.
     pub(super) async fn commit(&self, draft: Draft) -> Result<Option<u64>> {
         if draft.batch.len() == 0 {
             return Ok(Some(0));
         }
         let change = Change::Append { blocks: draft.batch.into_blocks(), version: draft.head };
-        Ok(
-            match self
-                .memory
-                .writer
-                .commit(Write { agent: self.name.clone(), seen: draft.seen, change })
-                .await?
-            {
-                Committed::Shifted(shift) => Some(shift),
-                Committed::Stale => None,
-            },
-        )
+        self.write(draft.seen, change).await
+    }
+
+    /// The same for any change.
+    pub(super) async fn write(&self, seen: Head, change: Change) -> Result<Option<u64>> {
+        let write = Write { agent: self.name.clone(), seen, change };
+        Ok(match self.memory.writer.commit(write).await? {
+            Committed::Shifted(shift) => Some(shift),
+            Committed::Stale => None,
+        })
     }
 }
 

@@ -54,15 +54,14 @@ impl Agent {
             },
             task: episode.task.clone(),
             problem: as_given(&episode.problem).into_owned(),
-            time: jiff::Timestamp::from_second(time).unwrap_or_default().to_string(),
+            time: super::moment::timestamp(time),
             heard: corrected.or(episode.truth),
             reasons: vec![Ground::Taught.into()],
         };
         let Some(asked) = &episode.asked else { return Ok(explanation) };
 
-        let (store, snapshot) = (&*self.memory.store, asked.snapshot);
-        let then =
-            InForce::read(store, &self.name, snapshot.version, None, Instrument::Traced).await?;
+        let snapshot = asked.snapshot;
+        let then = InForce::read(&self.log(), snapshot.version, None, Instrument::Traced).await?;
         let budget =
             Budget { steps: Instrument::Traced.allow(self.limits.steps), ..self.limits.budget() };
         let mut world = World::new(then.knowledge, budget, Arc::default());
@@ -119,6 +118,10 @@ impl Context<'_> {
                 reasons.push(Ground::Bound { failure: failure.as_deref().map(String::from) }.into())
             }
             Basis::Unfinished => reasons.push(Ground::Unfinished.into()),
+            Basis::Erased => {
+                let what = "the answer and its reasons, which repeated something forgotten".into();
+                reasons.push(Ground::Omitted { what }.into())
+            }
             Basis::Impasse(resolution) => {
                 reasons.push(self.impasse(task, problem, resolution).await?);
                 let fallback = outcome.answer.clone().filter(|_| resolution.answer.is_none());
@@ -247,13 +250,9 @@ impl Context<'_> {
         problem: &Term,
         resolution: &Resolution,
     ) -> Result<Option<Reason>> {
-        let withheld = resolution
-            .moves
-            .iter()
-            .find_map(|made| if let Move::Withheld(answer) = made { Some(answer) } else { None });
         let (Some(model), Some(answer)) = (
             self.world.knowledge.model(task).cloned(),
-            resolution.answer.as_ref().or(withheld).cloned(),
+            resolution.answer.as_ref().or(resolution.withheld()).cloned(),
         ) else {
             return Ok(None);
         };
@@ -284,7 +283,7 @@ impl Context<'_> {
             Ok(recorded) => recorded.episode,
             Err(Error::NoEpisode(_)) => {
                 return Ok(Ground::Omitted {
-                    what: format!("precedent {episode}, which has been removed"),
+                    what: format!("precedent {episode}, which has been forgotten"),
                 });
             }
             Err(other) => return Err(other),

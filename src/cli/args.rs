@@ -140,9 +140,6 @@ pub enum Command {
         /// overlap, which strategies use, or gower
         #[arg(long, default_value = "overlap")]
         distance: Distance,
-        /// Only the precedents that were known before this episode
-        #[arg(long, value_name = "EPISODE")]
-        as_of: Option<String>,
     },
     /// Add or replace theories, as a new version
     Load {
@@ -163,6 +160,8 @@ pub enum Command {
     Show {
         /// Its name
         theory: Option<String>,
+        #[command(flatten)]
+        when: When,
     },
     /// Print every solution of a goal
     Query {
@@ -179,6 +178,12 @@ pub enum Command {
     },
     /// Compare strategies on solved cases, leaving the memory untouched
     Eval(Eval),
+    /// Erase episodes for good, with all that derives from them
+    Forget(crate::forget::Args),
+    #[command(flatten)]
+    Transfer(crate::transfer::Command),
+    #[command(flatten)]
+    Keeping(crate::keeping::Command),
     /// Type commands and goals at a prompt
     Repl,
 }
@@ -281,7 +286,17 @@ pub struct Question {
     #[arg(long)]
     pub file: Option<PathBuf>,
     #[command(flatten)]
+    pub when: When,
+    #[command(flatten)]
     pub reading: Reading,
+}
+
+#[derive(clap::Args)]
+#[group(skip)]
+pub struct When {
+    /// As the agent was at an episode, a version, a date or a time
+    #[arg(long, value_name = "MOMENT")]
+    pub as_of: Option<String>,
 }
 
 #[derive(clap::Args)]

@@ -4,12 +4,14 @@ use std::path::{Path, PathBuf};
 
 use massive_memory::input::{self, Contents, Options};
 use massive_memory::{
-    Agent, Answer, EpisodeId, Evaluation, Feedback, Problems, Recall, Split, Term, Text,
+    Agent, Answer, EpisodeId, Evaluation, Feedback, Moment, Problems, Recall, Split, Term, Text,
 };
 use serde::Serialize;
 use serde_json::json;
 
-use crate::args::{Answers, Cases, Command, Dialect, Eval, Global, Hearing, Question, Reading};
+use crate::args::{
+    Answers, Cases, Command, Dialect, Eval, Global, Hearing, Question, Reading, When,
+};
 use crate::destination::Destination;
 use crate::output::{Failure, Output, Result};
 use crate::report::{self, Tally};
@@ -65,7 +67,8 @@ impl Session {
             }
             Command::Ask { question, out, overwrite, strategy, trace } => {
                 let out = out.map(|path| Destination::chosen(path, overwrite)).transpose()?;
-                self.ask(question, out, &self.using(strategy, trace)?).await
+                let agent = self.at(&question.when, self.using(strategy, trace)?).await?;
+                self.ask(question, out, &agent).await
             }
             Command::Feedback(hearing) => self.feedback(hearing).await,
             Command::Status { task } => {
@@ -85,17 +88,11 @@ impl Session {
                     ToString::to_string,
                 )
             }
-            Command::Recall { question, k, distance, as_of } => {
-                let as_of = match as_of {
-                    Some(episode) => Some(self.episode(&episode).await?),
-                    None => None,
-                };
+            Command::Recall { question, k, distance } => {
+                let agent = self.at(&question.when, agent.clone()).await?;
                 let (task, problems) = self.problems(question).await?;
                 let found = output
-                    .during(
-                        "recalling",
-                        agent.recall(&task, problems, Recall { k, distance, as_of }),
-                    )
+                    .during("recalling", agent.recall(&task, problems, Recall { k, distance }))
                     .await?;
                 let mut numbers = (1..).map(|number| (found.len() > 1).then_some(number));
                 output.each(&found, |recalled| {
@@ -121,8 +118,8 @@ impl Session {
                 output
                     .one(json!({"unloaded": names}), |_| format!("Unloaded {}.", names.join(", ")))
             }
-            Command::Show { theory } => {
-                let source = agent.show(theory.as_deref()).await?;
+            Command::Show { theory, when } => {
+                let source = self.at(&when, agent.clone()).await?.show(theory.as_deref()).await?;
                 output.one(json!({"theory": theory, "source": source}), |_| {
                     if source.is_empty() {
                         "% No theory is loaded.".into()
@@ -136,6 +133,9 @@ impl Session {
             }
             Command::Strategies { name } => self.strategies(name).await,
             Command::Eval(eval) => self.eval(eval).await,
+            Command::Forget(args) => self.forget(args).await,
+            Command::Transfer(command) => self.transfer(command).await,
+            Command::Keeping(command) => self.keep(command).await,
             Command::Repl => Err(Failure::Other("this is the prompt already".into())),
         }
     }
@@ -305,7 +305,7 @@ impl Session {
         Ok(count)
     }
 
-    fn announce(&self, created: &massive_memory::Created, warnings: &[String]) {
+    pub fn announce(&self, created: &massive_memory::Created, warnings: &[String]) {
         let memory = created.memory.then(|| format!("the memory {}", self.global.memory.display()));
         let agent = created.agent.then(|| format!("the agent `{}`", self.agent.name()));
         let things: Vec<String> = memory
@@ -318,7 +318,18 @@ impl Session {
         self.output.notes("warning", warnings);
     }
 
-    async fn episode(&self, id: &str) -> Result<EpisodeId> {
+    async fn at(&self, when: &When, agent: Agent) -> Result<Agent> {
+        Ok(match &when.as_of {
+            Some(moment) => agent.as_of(self.moment(moment).await?),
+            None => agent,
+        })
+    }
+
+    pub async fn moment(&self, text: &str) -> Result<Moment> {
+        Ok(if text == "last" { self.episode(text).await?.into() } else { text.parse()? })
+    }
+
+    pub async fn episode(&self, id: &str) -> Result<EpisodeId> {
         if id == "last" {
             return self
                 .agent
@@ -336,7 +347,7 @@ impl Session {
 
     async fn problems(
         &self,
-        Question { task, problem, file, reading }: Question,
+        Question { task, problem, file, reading, .. }: Question,
     ) -> Result<(String, Problems)> {
         if let Some(file) = file {
             return Ok((task, self.read(&file, &reading, None).await?));

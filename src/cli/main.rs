@@ -7,11 +7,14 @@ mod chart;
 mod commands;
 mod destination;
 mod fit;
+mod forget;
+mod keeping;
 mod output;
 mod repl;
 mod report;
 mod round_trip;
 mod status;
+mod transfer;
 
 use std::process::ExitCode;
 

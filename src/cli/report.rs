@@ -26,6 +26,15 @@ pub fn counted(count: usize, noun: &str) -> String {
     format!("{} {noun}{}", HumanCount(count as u64), if count == 1 { "" } else { "s" })
 }
 
+/// The first few of so many things, between commas.
+pub fn some_of(things: &[impl ToString], count: usize) -> String {
+    let shown: Vec<String> = things.iter().take(8).map(ToString::to_string).collect();
+    match count.saturating_sub(shown.len()) {
+        0 => shown.join(", "),
+        more => format!("{} and {} more", shown.join(", "), HumanCount(more as u64)),
+    }
+}
+
 pub fn answer(answer: &Answer) -> String {
     match &answer.answer {
         Some(value) => {

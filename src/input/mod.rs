@@ -119,12 +119,18 @@ pub fn row(cells: &[(&str, &str)], options: &Options) -> Result<Problems> {
 /// # Errors
 /// The file cannot be read, or has a syntax error.
 pub fn read_theory(path: impl AsRef<Path>, options: &Options) -> Result<Theory> {
+    let (name, text) = read_text(path, options)?;
+    Ok(Theory::read(&name, &text, options.limits.nesting)?)
+}
+
+/// Reads any file of text, such as an export, and gives its name too. This blocks.
+///
+/// # Errors
+/// The file cannot be read, or is not in its encoding.
+pub fn read_text(path: impl AsRef<Path>, options: &Options) -> Result<(String, String)> {
     let (name, bytes) = bytes(path.as_ref())?;
-    Ok(Theory::read(
-        &name,
-        &decode(&name, &bytes, options.encoding.as_deref())?,
-        options.limits.nesting,
-    )?)
+    let text = decode(&name, &bytes, options.encoding.as_deref())?.into_owned();
+    Ok((name, text))
 }
 
 fn bytes(path: &Path) -> Result<(String, Vec<u8>)> {

@@ -5,7 +5,7 @@
 //! reading it shifts the references by however much other writers got in between.
 
 use super::codec::{self, Header};
-use super::{Entry, EpisodeId, StoreError};
+use super::{Entry, EpisodeId, Part, StoreError};
 use crate::term::Text;
 
 /// Reading one entry decodes its whole block, so a block is closed at about this many bytes.
@@ -17,21 +17,40 @@ pub struct Block {
     /// The position of the first entry. It is provisional until the block is committed.
     pub first: u64,
     pub count: u64,
-    /// The task that some of the entries are evidence for. A block serves at most one.
+    /// The task that some of the entries are evidence for, or were until they were erased. A block
+    /// serves at most one.
     pub evidence: Option<Text>,
-    /// Whether any holds an episode that is no precedent.
-    pub asks: bool,
+    /// The [bits](Part::bit) of the other parts of the log that it belongs to.
+    pub parts: u8,
     pub body: Vec<u8>,
 }
 
 impl Block {
+    pub fn last(&self) -> u64 {
+        self.first + self.count - 1
+    }
+
+    /// Encodes entries of one commit whose positions are final. They start with this id.
+    pub fn settled(first: EpisodeId, time: i64, entries: &[Entry]) -> Vec<Block> {
+        let header = Header { tag: first.tag(), time, seen: u64::MAX, assumed: first.position() };
+        Batch { header, blocks: Vec::new() }.encode(0, entries)
+    }
+
+    /// The tag of its commit, and when that was.
+    pub fn commit(&self) -> Result<(u32, i64), StoreError> {
+        let header = codec::decode_header(&self.body).ok_or_else(|| self.damaged())?;
+        Ok((header.tag, header.time))
+    }
+
+    fn damaged(&self) -> StoreError {
+        StoreError::Damaged(format!("the log cannot be decoded at position {}", self.first))
+    }
+
     /// The entries with their ids, and when they were written, in seconds since 1970.
     pub fn decode(&self) -> Result<(Vec<(EpisodeId, Entry)>, i64), StoreError> {
-        let damaged =
-            || StoreError::Damaged(format!("the log cannot be decoded at position {}", self.first));
         let (header, entries) = codec::decode_entries(&self.body, self.first)
             .filter(|(_, entries)| entries.len() as u64 == self.count)
-            .ok_or_else(damaged)?;
+            .ok_or_else(|| self.damaged())?;
         Ok((
             (self.first..)
                 .map(|position| EpisodeId::new(position, header.tag))
@@ -41,19 +60,20 @@ impl Block {
         ))
     }
 
-    /// The same block with each entry replaced for which `change` gives another, if it does for any.
+    /// The same block, if `change` changes any of its entries. It says whether it has.
     pub fn rewritten(
         &self,
-        change: impl Fn(EpisodeId, &Entry) -> Option<Entry>,
+        mut change: impl FnMut(EpisodeId, &mut Entry) -> bool,
     ) -> Result<Option<Block>, StoreError> {
         let (entries, time) = self.decode()?;
-        let Some(&(id, _)) = entries.iter().find(|(id, entry)| change(*id, entry).is_some()) else {
-            return Ok(None);
+        let (mut changed, mut tag) = (false, 0);
+        let edit = |(id, mut entry): (EpisodeId, Entry)| {
+            (changed, tag) = (change(id, &mut entry) || changed, id.tag());
+            entry
         };
-        let kept: Vec<Entry> =
-            entries.into_iter().map(|(id, entry)| change(id, &entry).unwrap_or(entry)).collect();
-        let header = Header { tag: id.tag(), time, seen: self.first - 1, assumed: self.first };
-        Ok(Some(encode(header, &kept)))
+        let kept: Vec<Entry> = entries.into_iter().map(edit).collect();
+        let header = Header { tag, time, seen: u64::MAX, assumed: self.first };
+        Ok(changed.then(|| Block { evidence: self.evidence.clone(), ..encode(header, &kept) }))
     }
 }
 
@@ -63,7 +83,7 @@ fn encode(header: Header, entries: &[Entry]) -> Block {
         first: header.assumed,
         count: entries.len() as u64,
         evidence,
-        asks: entries.iter().any(Entry::has_asks),
+        parts: entries.iter().fold(0, |parts, entry| parts | Part::bits_of(entry)),
         body: codec::encode_entries(header, entries),
     }
 }
@@ -111,12 +131,10 @@ impl Batch {
         self.header.assumed - 1
     }
 
-    /// Puts another entry in place of one that was pushed. It must refer to nothing in this batch.
-    pub fn replace(&mut self, position: u64, entry: Entry) {
-        let block =
-            self.blocks.iter_mut().find(|block| (block.first, block.count) == (position, 1));
-        *block.expect("the entry was pushed") =
-            encode(Header { seen: u64::MAX, assumed: position, ..self.header }, &[entry]);
+    /// The same for an entry that refers to nothing in this batch, but may to what came after `seen`.
+    pub fn push_apart(&mut self, entry: Entry) -> u64 {
+        self.extend([encode(Header { seen: u64::MAX, ..self.header }, &[entry])]);
+        self.header.assumed - 1
     }
 
     /// Encodes entries that will start `ahead` after the next one. Threads can do this side by side.

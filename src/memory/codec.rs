@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 
 use super::terms::{Reader, Terms};
 use super::{
-    Asked, Basis, Cited, Entry, Episode, EpisodeId, ImpasseKind, Move, Outcome, Resolution,
+    Asked, Basis, Cited, Entry, Episode, EpisodeId, ImpasseKind, Move, Outcome, Resolution, Series,
     Snapshot, StoredTheory, Subtask,
 };
 use crate::term::{Term, Text};
-use crate::theory::{ClauseId, Version};
+use crate::theory::{ClauseId, Footing, Version};
 
 /// The version of the stored format.
 pub const FORMAT: i64 = 1;
@@ -55,11 +55,14 @@ enum StoredEntry<'a> {
         source: &'a str,
         clauses: Vec<u32>,
         model: Option<&'a serde_bytes::Bytes>,
+        rests_on: Vec<(&'a str, bool, u64, u64)>,
+        erased: bool,
     },
     /// Takes a term for each of `schemas`.
     Version {
         parent: u64,
         reason: &'a str,
+        cases: Option<&'a str>,
         theories: Vec<u64>,
         strategies: Vec<u64>,
         schemas: Vec<&'a str>,
@@ -77,7 +80,7 @@ enum StoredEntry<'a> {
         episode: u64,
         audited: bool,
     },
-    Removed,
+    Erased(Vec<(&'a str, bool)>),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -85,6 +88,9 @@ struct StoredAsk<'a> {
     snapshot: [u64; 3],
     /// Whether it first takes the strategy that was chosen.
     strategy: bool,
+    max_error: Option<f64>,
+    /// Whether it then takes its run's course.
+    course: bool,
     outcome: StoredOutcome<'a>,
     /// Each takes its problem, unless the first flag says that it is the ask's own, and then its
     /// outcome's terms. The second says that it was abandoned.
@@ -116,6 +122,7 @@ enum StoredBasis<'a> {
         moves: Vec<StoredMove<'a>>,
     },
     Unfinished,
+    Erased,
 }
 
 /// The first three and the last each take a term.
@@ -155,7 +162,7 @@ pub fn estimate(entry: &Entry) -> usize {
         Entry::Theory(theory) => {
             theory.source.len() + theory.model.as_ref().map_or(0, |model| model.len())
         }
-        Entry::Version(_) | Entry::Removed => 32,
+        Entry::Version(_) | Entry::Erased(_) => 32,
     }
 }
 
@@ -167,13 +174,18 @@ pub fn encode_entries(header: Header, entries: &[Entry]) -> Vec<u8> {
 
 fn store<'a>(entry: &'a Entry, terms: &mut Terms<'a>) -> StoredEntry<'a> {
     match entry {
-        Entry::Theory(StoredTheory { file, source, clauses, model }) => {
+        Entry::Theory(StoredTheory { file, source, clauses, model, rests_on, erased }) => {
             let model = model.as_deref().map(serde_bytes::Bytes::new);
             StoredEntry::Theory {
                 file,
                 source,
                 clauses: clauses.iter().map(|id| id.0).collect(),
                 model,
+                rests_on: rests_on
+                    .iter()
+                    .map(|on| (on.task.as_str(), on.asks, on.through, on.count))
+                    .collect(),
+                erased: *erased,
             }
         }
         Entry::Version(version) => {
@@ -181,6 +193,7 @@ fn store<'a>(entry: &'a Entry, terms: &mut Terms<'a>) -> StoredEntry<'a> {
             StoredEntry::Version {
                 parent: version.parent,
                 reason: &version.reason,
+                cases: version.cases.as_deref(),
                 theories: version.theories.clone(),
                 strategies: version.strategies.clone(),
                 schemas: version.schemas.keys().map(Text::as_str).collect(),
@@ -200,13 +213,16 @@ fn store<'a>(entry: &'a Entry, terms: &mut Terms<'a>) -> StoredEntry<'a> {
             [problem, answer, trial].into_iter().for_each(|term| terms.push(term));
             StoredEntry::Feedback { task, episode: episode.0, audited: *audited }
         }
-        Entry::Removed => StoredEntry::Removed,
+        Entry::Erased(lost) => {
+            StoredEntry::Erased(lost.iter().map(|lost| (lost.task.as_str(), lost.asks)).collect())
+        }
     }
 }
 
 fn store_ask<'a>(asked: &'a Asked, problem: &Term, terms: &mut Terms<'a>) -> StoredAsk<'a> {
     let Snapshot { version, position, own } = asked.snapshot;
     let strategy = terms.optional(asked.strategy.as_ref());
+    let course = terms.optional(asked.course.as_ref());
     let outcome = store_outcome(&asked.outcome, terms);
     let subtasks = asked.subtasks.iter().map(|subtask| {
         let same = !terms.optional(Some(&subtask.problem).filter(|own| *own != problem));
@@ -215,6 +231,8 @@ fn store_ask<'a>(asked: &'a Asked, problem: &Term, terms: &mut Terms<'a>) -> Sto
     StoredAsk {
         snapshot: [version, position, own],
         strategy,
+        max_error: asked.max_error,
+        course,
         outcome,
         subtasks: subtasks.collect(),
     }
@@ -241,6 +259,7 @@ fn store_outcome<'a>(outcome: &'a Outcome, terms: &mut Terms<'a>) -> StoredOutco
             }
         }
         Basis::Unfinished => StoredBasis::Unfinished,
+        Basis::Erased => StoredBasis::Erased,
     };
     let runs = outcome.failed.chunk_by(|a, b| a.0 + 1 == b.0);
     StoredOutcome {
@@ -267,6 +286,10 @@ fn store_move<'a>(made: &'a Move, terms: &mut Terms<'a>) -> StoredMove<'a> {
     };
     terms.optional(term);
     stored
+}
+
+pub fn decode_header(body: &[u8]) -> Option<Header> {
+    Some(bincode::serde::decode_from_slice(body, bincode::config::standard()).ok()?.0)
 }
 
 /// Decodes the block that was committed at position `first`.
@@ -297,13 +320,33 @@ impl Loader<'_> {
 
     fn entry(&mut self, entry: StoredEntry) -> Option<Entry> {
         Some(match entry {
-            StoredEntry::Theory { file, source, clauses, model } => Entry::Theory(StoredTheory {
-                file: file.into(),
-                source: source.into(),
-                clauses: clauses.into_iter().map(ClauseId).collect(),
-                model: model.map(|bytes| bytes[..].into()),
-            }),
-            StoredEntry::Version { parent, reason, theories, strategies, schemas, last_clause } => {
+            StoredEntry::Theory { file, source, clauses, model, rests_on, erased } => {
+                Entry::Theory(StoredTheory {
+                    file: file.into(),
+                    source: source.into(),
+                    clauses: clauses.into_iter().map(ClauseId).collect(),
+                    model: model.map(|bytes| bytes[..].into()),
+                    rests_on: rests_on
+                        .into_iter()
+                        .map(|(task, asks, through, count)| Footing {
+                            task: task.into(),
+                            asks,
+                            through: self.position(through),
+                            count,
+                        })
+                        .collect(),
+                    erased,
+                })
+            }
+            StoredEntry::Version {
+                parent,
+                reason,
+                cases,
+                theories,
+                strategies,
+                schemas,
+                last_clause,
+            } => {
                 let [theories, strategies] = [theories, strategies]
                     .map(|shelf| shelf.into_iter().map(|at| self.position(at)).collect());
                 let schemas = schemas
@@ -313,6 +356,7 @@ impl Loader<'_> {
                 Entry::Version(Version {
                     parent: self.position(parent),
                     reason: reason.into(),
+                    cases: cases.map(Text::from),
                     theories,
                     strategies,
                     schemas,
@@ -335,13 +379,16 @@ impl Loader<'_> {
                 trial: self.terms.next()?,
                 audited,
             },
-            StoredEntry::Removed => Entry::Removed,
+            StoredEntry::Erased(lost) => Entry::Erased(
+                lost.into_iter().map(|(task, asks)| Series { task: task.into(), asks }).collect(),
+            ),
         })
     }
 
     fn ask(&mut self, asked: StoredAsk, problem: &Term) -> Option<Asked> {
         let [version, position, own] = asked.snapshot;
         let strategy = self.terms.optional(asked.strategy)?;
+        let course = self.terms.optional(asked.course)?;
         let (snapshot, outcome) = (
             Snapshot { version: self.position(version), position, own },
             self.outcome(asked.outcome)?,
@@ -350,7 +397,14 @@ impl Loader<'_> {
             let problem = self.terms.optional(!same)?.unwrap_or_else(|| problem.clone());
             Some(Subtask { task: task.into(), problem, outcome: self.outcome(outcome)?, abandoned })
         });
-        Some(Asked { snapshot, strategy, outcome, subtasks: subtasks.collect::<Option<_>>()? })
+        Some(Asked {
+            snapshot,
+            strategy,
+            max_error: asked.max_error,
+            course,
+            outcome,
+            subtasks: subtasks.collect::<Option<_>>()?,
+        })
     }
 
     fn outcome(&mut self, outcome: StoredOutcome) -> Option<Outcome> {
@@ -373,6 +427,7 @@ impl Loader<'_> {
                 }))
             }
             StoredBasis::Unfinished => Basis::Unfinished,
+            StoredBasis::Erased => Basis::Erased,
         };
         let runs = outcome
             .failed

@@ -3,9 +3,11 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::Outcome;
-use crate::term::{Term, Text};
-use crate::theory::{ClauseId, Version};
+use serde::{Deserialize, Serialize};
+
+use super::{Basis, Outcome, Series};
+use crate::term::{Term, Text, exact};
+use crate::theory::{ClauseId, Footing, Version};
 
 /// Names an episode, as in `e41-7k2m9x`: its position in the log, and a tag.
 ///
@@ -80,7 +82,13 @@ impl FromStr for EpisodeId {
     }
 }
 
-impl serde::Serialize for EpisodeId {
+impl<'de> Deserialize<'de> for EpisodeId {
+    fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<EpisodeId, D::Error> {
+        Text::deserialize(deserializer)?.parse().map_err(serde::de::Error::custom)
+    }
+}
+
+impl Serialize for EpisodeId {
     fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         serializer.serialize_str(&compact_str::format_compact!("{self}"))
     }
@@ -103,8 +111,8 @@ pub enum Entry {
         /// The episode was checked whatever its answer, so it may measure an error rate.
         audited: bool,
     },
-    /// What is left of an entry that was removed.
-    Removed,
+    /// What is left of an entry that was forgotten: the series that it belonged to.
+    Erased(Vec<Series>),
 }
 
 impl Entry {
@@ -118,9 +126,27 @@ impl Entry {
         }
     }
 
-    /// Whether it holds an episode that is no precedent.
-    pub fn has_asks(&self) -> bool {
-        matches!(self, Entry::Episode(episode) if episode.truth.is_none() || !episode.subtasks().is_empty())
+    /// The series that it adds to. One may be given more than once.
+    pub fn series(&self) -> Vec<Series> {
+        match self {
+            Entry::Episode(episode) => {
+                let parts = episode.subtasks().iter().map(|part| (&part.task, true));
+                let all = parts.chain([(&episode.task, episode.truth.is_none())]);
+                all.map(|(task, asks)| Series { task: task.clone(), asks }).collect()
+            }
+            Entry::Feedback { task, .. } => vec![Series::precedents(task)],
+            _ => Vec::new(),
+        }
+    }
+
+    /// Whether anything in it has been erased.
+    pub fn is_marred(&self) -> bool {
+        match self {
+            Entry::Erased(_) => true,
+            Entry::Theory(theory) => theory.erased,
+            Entry::Episode(episode) => episode.asked.as_ref().is_some_and(Asked::is_marred),
+            Entry::Version(_) | Entry::Feedback { .. } => false,
+        }
     }
 }
 
@@ -130,6 +156,9 @@ pub struct StoredTheory {
     pub source: String,
     pub clauses: Vec<ClauseId>,
     pub model: Option<std::sync::Arc<[u8]>>,
+    pub rests_on: Vec<Footing>,
+    /// Something has been forgotten from it.
+    pub erased: bool,
 }
 
 /// A taught case has only a truth, an ask has none, and a row of `run` has both.
@@ -142,18 +171,28 @@ pub struct Episode {
 }
 
 /// The decisions of one ask. With the snapshot, they are enough to rebuild its proof.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Asked {
     pub snapshot: Snapshot,
     /// The strategy that the caller chose in place of the task's own.
+    #[serde(default, with = "exact::optional", skip_serializing_if = "Option::is_none")]
     pub strategy: Option<Term>,
+    /// The same for an error rate.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_error: Option<f64>,
+    /// How its run had gone so far. Every so many rows keep this, so that replay can start there.
+    #[serde(default, with = "exact::optional", skip_serializing_if = "Option::is_none")]
+    pub course: Option<Term>,
     pub outcome: Outcome,
     /// What it and its strategies called, in the order that they finished.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub subtasks: Vec<Subtask>,
 }
 
 /// What a solve could see.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Snapshot {
     /// The position of the theory version.
     pub version: u64,
@@ -165,13 +204,26 @@ pub struct Snapshot {
 
 /// A declared task, a metatask or a method in Rust that an ask called. It is an episode of its own
 /// task, whose id is a [part](EpisodeId::part) of the ask's.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Subtask {
     pub task: Text,
+    #[serde(with = "exact")]
     pub problem: Term,
     pub outcome: Outcome,
     /// Only methods that then failed called it.
     pub abandoned: bool,
+}
+
+impl Asked {
+    /// Those of its subtasks, and then its own.
+    pub fn outcomes(&self) -> impl Iterator<Item = &Outcome> {
+        self.subtasks.iter().map(|subtask| &subtask.outcome).chain([&self.outcome])
+    }
+
+    pub fn is_marred(&self) -> bool {
+        self.outcomes().any(|outcome| outcome.basis == Basis::Erased)
+    }
 }
 
 impl Episode {

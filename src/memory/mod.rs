@@ -7,6 +7,7 @@
 mod batch;
 pub(crate) mod codec;
 mod episode;
+pub(crate) mod lines;
 mod outcome;
 mod sqlite;
 mod store;
@@ -20,6 +21,8 @@ pub use outcome::ImpasseKind;
 pub(crate) use outcome::{Basis, Cited, Move, Outcome, Resolution};
 pub(crate) use sqlite::Sqlite;
 pub use store::StoreError;
-pub(crate) use store::{Change, Committed, Head, SegmentKey, Series, Store, Write};
+pub(crate) use store::{
+    Change, Committed, Head, Later, Listed, Part, SegmentKey, Series, Store, Write,
+};
 pub(crate) use terms::Terms;
 pub(crate) use trial::{OWN_METHOD, Trial, VERDICTS};

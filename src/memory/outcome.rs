@@ -1,20 +1,28 @@
 //! How a task went: the methods that failed, and what answered.
+//!
+//! These types serialize as an export has them, so their names are part of that format.
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 use super::EpisodeId;
-use crate::term::Term;
+use crate::term::{Term, exact};
 use crate::theory::ClauseId;
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Outcome {
+    #[serde(default, with = "exact::optional", skip_serializing_if = "Option::is_none")]
     pub answer: Option<Term>,
     /// The methods that failed, in the order that they were tried.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failed: Vec<ClauseId>,
     pub basis: Basis,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Basis {
     /// This very problem was corrected, in that episode.
     Feedback(EpisodeId),
@@ -26,10 +34,12 @@ pub enum Basis {
     Impasse(Box<Resolution>),
     /// It came to neither a method nor an impasse. A subtask does so when its caller's budget ends.
     Unfinished,
+    /// It repeated something that has been forgotten.
+    Erased,
 }
 
 /// Why a task could not go on by itself.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum ImpasseKind {
     /// The task has no method for the problem.
@@ -63,29 +73,35 @@ impl fmt::Display for ImpasseKind {
 }
 
 /// The metatask that an impasse opened, and how it went.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Resolution {
     pub kind: ImpasseKind,
+    #[serde(with = "exact")]
     pub strategy: Term,
+    #[serde(default, with = "exact::optional", skip_serializing_if = "Option::is_none")]
     pub answer: Option<Term>,
     /// The precedents relied on, nearest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub precedents: Vec<Cited>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub moves: Vec<Move>,
 }
 
 /// Something that happened in a metatask.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 pub enum Move {
     /// An inference method had no answer. It has what stopped it, if it did not run to its end.
-    Lost(Term, Option<Box<str>>),
+    Lost(#[serde(with = "exact")] Term, Option<Box<str>>),
     /// Of several inference methods, this is the most preferred that answered.
-    Won(Term),
+    Won(#[serde(with = "exact")] Term),
     /// A method was run on the problem, and failed.
     Failed(ClauseId),
     /// A method was run on the problem, and gave the answer.
     Reused(ClauseId),
     /// The answer came from this many episodes, which meet this list of criteria.
-    Matched(u64, Term),
+    Matched(u64, #[serde(with = "exact")] Term),
     /// The answer came from these clauses, which were made for it.
     Constructed(Box<str>),
     /// The answer is that of the task's model.
@@ -99,10 +115,11 @@ pub enum Move {
     /// It was to keep to this error rate, and has a reason why it does not, if it does not.
     Bounded(f64, Option<Box<str>>),
     /// It was this, and was not given.
-    Withheld(Term),
+    Withheld(#[serde(with = "exact")] Term),
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Cited {
     pub episode: EpisodeId,
     /// There is none if the strategy did not retrieve by similarity.
@@ -121,6 +138,13 @@ impl Resolution {
             Move::Bounded(rate, doubt) => Some((*rate, doubt.as_deref()?)),
             _ => None,
         })
+    }
+
+    /// The answer that it found and did not give.
+    pub fn withheld(&self) -> Option<&Term> {
+        self.moves
+            .iter()
+            .find_map(|made| if let Move::Withheld(answer) = made { Some(answer) } else { None })
     }
 
     pub fn confidence(&self) -> Option<f32> {

@@ -14,7 +14,10 @@ use rusqlite::{
 
 use super::codec::{FORMAT, checksum};
 use super::store::Result;
-use super::{Block, Change, Committed, Head, SegmentKey, Series, Store, StoreError, Write};
+use super::{
+    Block, Change, Committed, Head, Later, Listed, Part, SegmentKey, Series, Store, StoreError,
+    Write,
+};
 use crate::term::Text;
 
 /// "mma1", which tells a memory from any other database.
@@ -30,10 +33,11 @@ const LARGE_COMMIT: usize = 256;
 const SCHEMA: &str = "
     CREATE TABLE agents (
         id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE,
-        position INTEGER NOT NULL DEFAULT 0, version INTEGER NOT NULL DEFAULT 0, removals INTEGER NOT NULL DEFAULT 0
+        position INTEGER NOT NULL DEFAULT 0, version INTEGER NOT NULL DEFAULT 0, removals INTEGER NOT NULL DEFAULT 0,
+        fork_of INTEGER, forked_at INTEGER
     ) STRICT;
     CREATE TABLE log (
-        agent INTEGER NOT NULL, first INTEGER NOT NULL, last INTEGER NOT NULL, evidence TEXT, asks INTEGER NOT NULL,
+        agent INTEGER NOT NULL, first INTEGER NOT NULL, last INTEGER NOT NULL, evidence TEXT, parts INTEGER NOT NULL,
         checksum INTEGER NOT NULL, body BLOB NOT NULL, UNIQUE (agent, last)
     ) STRICT;
     CREATE INDEX evidence ON log (agent, evidence, last) WHERE evidence IS NOT NULL;
@@ -196,12 +200,16 @@ impl Store for Sqlite {
         &self.0.name
     }
 
-    async fn agents(&self) -> Result<Option<Vec<Text>>> {
+    async fn agents(&self) -> Result<Option<Vec<Listed>>> {
         let list = |connection: &mut Connection| {
-            let mut statement = connection.prepare("SELECT name FROM agents ORDER BY name")?;
-            Ok(statement
-                .query_map([], |row| row.get::<_, String>(0).map(Text::from))?
-                .collect::<rusqlite::Result<_>>()?)
+            let sql = "SELECT own.name, own.position, own.version, own.removals, source.name, own.forked_at
+                FROM agents own LEFT JOIN agents source ON source.id = own.fork_of WHERE own.position > 0 ORDER BY own.name";
+            let listed = |row: &Row| {
+                let (name, source): (String, Option<String>) = (row.get(0)?, row.get(4)?);
+                let fork_of = source.map(|source| number(row, 5).map(|at| (source.into(), at)));
+                Ok(Listed { name: name.into(), head: head_in(row)?, fork_of: fork_of.transpose()? })
+            };
+            Ok(connection.prepare(sql)?.query_map([], listed)?.collect::<rusqlite::Result<_>>()?)
         };
         self.with(false, list).await
     }
@@ -232,9 +240,6 @@ impl Store for Sqlite {
                 .map(|write| apply(&transaction, write))
                 .collect::<Attempt<Vec<_>>>()?;
             transaction.commit()?;
-            if writes.iter().any(|write| matches!(write.change, Change::Remove { .. })) {
-                connection.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?;
-            }
             Ok(results)
         };
         let results = self.with(true, commit).await?.expect("the memory was created");
@@ -254,7 +259,7 @@ impl Store for Sqlite {
 
     async fn block(&self, agent: &str, position: u64) -> Result<Option<Block>> {
         let find = move |connection: &Connection, agent| {
-            let sql = "SELECT first, last, evidence, checksum, body, asks FROM log WHERE agent = ? AND last >= ? ORDER BY last LIMIT 1";
+            let sql = "SELECT first, last, evidence, checksum, body, parts FROM log WHERE agent = ? AND last >= ? ORDER BY last LIMIT 1";
             let mut statement = connection.prepare_cached(sql)?;
             let found = statement
                 .query(params![agent, position as i64])?
@@ -269,45 +274,31 @@ impl Store for Sqlite {
     async fn blocks(
         &self,
         agent: &str,
-        series: &Series,
+        part: &Part,
         after: u64,
         through: u64,
         entries: u64,
     ) -> Result<Vec<Block>> {
-        let series = series.clone();
-        let find = move |connection: &Connection, agent| {
-            let sql = if series.asks {
-                "SELECT first, last, evidence, checksum, body, asks FROM log
-                 WHERE agent = ?1 AND asks AND last > ?3 AND last <= ?4 ORDER BY last"
-            } else {
-                "SELECT first, last, evidence, checksum, body, asks FROM log INDEXED BY evidence
-                 WHERE agent = ?1 AND evidence = ?2 AND last > ?3 AND last <= ?4 ORDER BY last"
-            };
-            let mut statement = connection.prepare_cached(sql)?;
-            let mut rows = statement.query(params![
-                agent,
-                series.task.as_str(),
-                after as i64,
-                through as i64
-            ])?;
-            let (mut blocks, mut count) = (Vec::new(), 0);
-            while let Some(row) = rows.next()?.filter(|_| count < entries) {
-                count += blocks.push_mut(block(row, agent)?).count;
-            }
-            Ok(blocks)
-        };
-        self.read(agent, find).await
+        let part = part.clone();
+        self.read(agent, move |connection, agent| {
+            blocks(connection, agent, &part, after, through, entries)
+        })
+        .await
     }
 
-    async fn versions(&self, agent: &str, after: u64) -> Result<Vec<u64>> {
-        let find = move |connection: &Connection, agent: i64| {
-            let sql = "SELECT first FROM log WHERE agent = ? AND last > ? AND evidence IS NULL AND NOT asks";
-            let mut statement = connection.prepare(sql)?;
-            let firsts = statement
-                .query_map([agent, after as i64], |row| Ok(row.get::<_, i64>(0)? as u64))?;
-            Ok(firsts.collect::<rusqlite::Result<_>>()?)
+    async fn purge(&self) -> Result<()> {
+        // Deleting overwrites a row, but not the copies that moving it between pages has left.
+        let purge = |connection: &mut Connection| {
+            connection.execute_batch("VACUUM")?;
+            let busy =
+                connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
+            if busy {
+                let why = "another program keeps the write-ahead log in use";
+                return Err(Failure::Store(StoreError::Failed(why.into())));
+            }
+            Ok(())
         };
-        self.read(agent, find).await
+        self.with(false, purge).await.map(drop)
     }
 
     async fn segments(&self, agent: &str, series: &Series) -> Result<Vec<SegmentKey>> {
@@ -342,13 +333,46 @@ impl Store for Sqlite {
 fn head(connection: &Connection, agent: &str) -> Attempt<Option<(i64, Head)>> {
     let mut statement = connection
         .prepare_cached("SELECT id, position, version, removals FROM agents WHERE name = ?")?;
-    let read = |row: &Row| {
-        Ok((
-            row.get(0)?,
-            Head { position: number(row, 1)?, version: number(row, 2)?, removals: number(row, 3)? },
-        ))
+    Ok(statement.query_row([agent], |row| Ok((row.get(0)?, head_in(row)?))).optional()?)
+}
+
+fn head_in(row: &Row) -> rusqlite::Result<Head> {
+    Ok(Head { position: number(row, 1)?, version: number(row, 2)?, removals: number(row, 3)? })
+}
+
+fn blocks(
+    connection: &Connection,
+    agent: i64,
+    part: &Part,
+    after: u64,
+    through: u64,
+    entries: u64,
+) -> Attempt<Vec<Block>> {
+    let (sql, wanted): (_, &dyn rusqlite::ToSql) = match part {
+        Part::Evidence(task) => (
+            "SELECT first, last, evidence, checksum, body, parts FROM log INDEXED BY evidence
+             WHERE agent = ? AND evidence = ? AND last > ? ORDER BY last",
+            &task.as_str(),
+        ),
+        _ => (
+            "SELECT first, last, evidence, checksum, body, parts FROM log
+             WHERE agent = ?1 AND (parts & ?2 = ?2 OR first > ?4) AND last > ?3 ORDER BY last",
+            &part.bit(),
+        ),
     };
-    Ok(statement.query_row([agent], read).optional()?)
+    let mut statement = connection.prepare_cached(sql)?;
+    let given = params![agent, wanted, after as i64, through as i64];
+    let given = &given[..statement.parameter_count()];
+    let mut rows = statement.query(given)?;
+    let (mut blocks, mut count) = (Vec::new(), 0);
+    while count < entries
+        && after < through
+        && let Some(row) = rows.next()?
+        && number(row, 0)? <= through
+    {
+        count += blocks.push_mut(block(row, agent)?).count;
+    }
+    Ok(blocks)
 }
 
 fn number(row: &Row, index: usize) -> rusqlite::Result<u64> {
@@ -366,7 +390,7 @@ fn block(row: &Row, agent: i64) -> Attempt<Block> {
         first,
         count: last - first + 1,
         evidence: row.get::<_, Option<String>>(2)?.map(Text::from),
-        asks: row.get(5)?,
+        parts: row.get(5)?,
         body,
     })
 }
@@ -399,6 +423,9 @@ fn apply(connection: &Connection, write: &Write) -> Attempt<Committed> {
             Head::default(),
         ),
     };
+    if now.removals != write.seen.removals {
+        return Ok(Committed::Stale);
+    }
     let behind = || {
         Failure::Store(StoreError::Failed(
             "the memory was replaced by an older one while it was open".into(),
@@ -409,42 +436,56 @@ fn apply(connection: &Connection, write: &Write) -> Attempt<Committed> {
         Change::Append { version: Some(_), .. } if now.version != write.seen.version => {
             return Ok(Committed::Stale);
         }
-        Change::Append { blocks, version }
-            if now.removals != write.seen.removals
-                && (version.is_some() || blocks.iter().any(|block| block.evidence.is_some())) =>
-        {
-            return Ok(Committed::Stale);
-        }
         Change::Append { blocks, version } => {
             blocks.iter().try_for_each(|block| put(connection, agent, block, shift))?;
             now.position += blocks.iter().map(|block| block.count).sum::<u64>();
             now.version = version.map_or(now.version, |position| position + shift);
         }
-        Change::Remove { tasks, blocks } => {
-            let mut newer = connection
-                .prepare("SELECT 1 FROM log WHERE agent = ? AND evidence = ? AND last > ?")?;
-            for task in tasks {
-                if (now.removals, now.version) != (write.seen.removals, write.seen.version)
-                    || newer.exists(params![agent, task.as_str(), write.seen.position as i64])?
-                {
-                    return Ok(Committed::Stale);
+        Change::Erase { blocks: rewritten, later } => {
+            let mut more = Vec::new();
+            for block in
+                blocks(connection, agent, &Part::All, write.seen.position, now.position, u64::MAX)?
+            {
+                match later(&block).map_err(Failure::Store)? {
+                    Later::Keep => {}
+                    Later::Replace(block) => more.push(block),
+                    Later::Conflict => return Ok(Committed::Stale),
                 }
             }
-            for block in blocks {
-                connection.execute(
-                    "DELETE FROM log WHERE agent = ? AND last = ?",
-                    [agent, (block.first + block.count - 1) as i64],
-                )?;
+            for block in rewritten.iter().chain(&more) {
+                let sql = "DELETE FROM log WHERE agent = ? AND last = ?";
+                connection.execute(sql, [agent, block.last() as i64])?;
                 put(connection, agent, block, 0)?;
             }
-            for task in tasks {
-                let sql = "DELETE FROM segments WHERE agent = ? AND task = ?";
-                connection.execute(sql, params![agent, task.as_str()])?;
-            }
+            connection.execute("DELETE FROM segments WHERE agent = ?", [agent])?;
             now.removals += 1;
         }
-        Change::Segments { .. } if now.removals != write.seen.removals => {
-            return Ok(Committed::Stale);
+        Change::Delete => {
+            for sql in [
+                "DELETE FROM log WHERE agent = ?",
+                "DELETE FROM segments WHERE agent = ?",
+                "UPDATE agents SET fork_of = gone.fork_of, forked_at = min(agents.forked_at, gone.forked_at)
+                 FROM (SELECT fork_of, forked_at FROM agents WHERE id = ?1) gone WHERE agents.fork_of = ?1",
+                "UPDATE agents SET fork_of = NULL, forked_at = NULL WHERE id = ?",
+            ] {
+                connection.execute(sql, [agent])?;
+            }
+            now = Head { removals: now.removals + 1, ..Head::default() };
+        }
+        Change::Fork(source) => {
+            let source = head(connection, source)?.filter(|(_, head)| head.position > 0);
+            let Some((source, copied)) = source.filter(|_| now.position == 0) else {
+                return Ok(Committed::Stale);
+            };
+            while now.position < copied.position {
+                let some =
+                    blocks(connection, source, &Part::All, now.position, copied.position, 4096)?;
+                now.position = some.last().map_or(copied.position, Block::last);
+                some.iter().try_for_each(|block| put(connection, agent, block, 0))?;
+            }
+            now.version = copied.version;
+            let sql = "UPDATE agents SET fork_of = ?, forked_at = ? WHERE id = ?";
+            connection.execute(sql, [source, copied.position as i64, agent])?;
         }
         Change::Segments { series, segments } => {
             save_segments(connection, agent, series, segments)?
@@ -467,7 +508,7 @@ fn put(connection: &Connection, agent: i64, block: &Block, shift: u64) -> Attemp
         first as i64,
         (first + block.count - 1) as i64,
         block.evidence.as_deref(),
-        block.asks,
+        block.parts,
         sum,
         block.body
     ])?;

@@ -2,7 +2,7 @@
 
 use async_trait::async_trait;
 
-use super::Block;
+use super::{Block, Entry};
 use crate::term::Text;
 
 /// Where an agent's log ends.
@@ -12,12 +12,57 @@ pub struct Head {
     pub position: u64,
     /// The position of the theory version in force, or 0.
     pub version: u64,
-    /// How often entries have been removed. Whatever was derived under a lower count is stale.
+    /// How often entries have been erased. Whatever was derived under a lower count is stale.
     pub removals: u64,
 }
 
+/// An agent of a memory.
+#[derive(Clone, Debug)]
+pub struct Listed {
+    pub name: Text,
+    pub head: Head,
+    /// The agent that it was forked from, and the last position that the two share.
+    pub fork_of: Option<(Text, u64)>,
+}
+
+/// The blocks of a log that may hold some kind of entry.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Part {
+    All,
+    /// What makes precedents of a task.
+    Evidence(Text),
+    /// Episodes that are no precedents, subtasks included.
+    Asks,
+    /// Episodes that the agent answered.
+    Solved,
+    /// Entries from which something has been erased.
+    Marred,
+}
+
+impl Part {
+    /// What marks its blocks, unless they are found another way.
+    pub fn bit(&self) -> u8 {
+        match self {
+            Part::All | Part::Evidence(_) => 0,
+            Part::Asks => 1,
+            Part::Solved => 2,
+            Part::Marred => 4,
+        }
+    }
+
+    pub fn bits_of(entry: &Entry) -> u8 {
+        let bit = |part: Part, holds: bool| part.bit() * u8::from(holds);
+        let marred = bit(Part::Marred, entry.is_marred());
+        let Entry::Episode(episode) = entry else { return marred };
+        let asks = episode.truth.is_none() || !episode.subtasks().is_empty();
+        marred | bit(Part::Asks, asks) | bit(Part::Solved, episode.asked.is_some())
+    }
+}
+
 /// The episodes of one task that are indexed together.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(
+    Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
 pub struct Series {
     pub task: Text,
     /// Those that were only asked, subtasks included, as against the precedents.
@@ -27,6 +72,10 @@ pub struct Series {
 impl Series {
     pub fn precedents(task: &str) -> Series {
         Series { task: task.into(), asks: false }
+    }
+
+    pub fn part(&self) -> Part {
+        if self.asks { Part::Asks } else { Part::Evidence(self.task.clone()) }
     }
 }
 
@@ -42,7 +91,6 @@ pub struct SegmentKey {
 }
 
 /// One change to one agent, which lands whole or not at all.
-#[derive(Debug)]
 pub struct Write {
     pub agent: Text,
     /// The head that the writer saw.
@@ -50,17 +98,30 @@ pub struct Write {
     pub change: Change,
 }
 
-#[derive(Debug)]
+/// None commits if anything was erased since its writer looked, since it could repeat that.
 pub enum Change {
     /// Adds blocks to the log, creating the agent if need be. `version` is the provisional position
-    /// of a version among them, which only commits on top of the one that the writer saw. Neither
-    /// it nor evidence commits if anything was removed meanwhile, since each can repeat an episode.
+    /// of a version among them, which only commits on top of the one that the writer saw.
     Append { blocks: Vec<Block>, version: Option<u64> },
-    /// Overwrites blocks from which entries were taken out, and drops their tasks' segments. It
-    /// only commits if the tasks have had no evidence, and the agent no removal or version, since the writer looked.
-    Remove { tasks: Vec<Text>, blocks: Vec<Block> },
+    /// Overwrites blocks, and drops the agent's segments. `later` judges each block that the writer
+    /// has not seen, so that a busy agent cannot keep this from landing.
+    Erase { blocks: Vec<Block>, later: Box<Judge> },
+    /// Erases the whole agent. Its forks become forks of what it was forked from.
+    Delete,
+    /// Makes the agent a copy of this one. It only commits if that exists, and the agent does not.
+    Fork(Text),
     /// Makes these the segments of a series. One with no bytes is kept as it is stored.
     Segments { series: Series, segments: Vec<(SegmentKey, Option<Vec<u8>>)> },
+}
+
+type Judge = dyn Fn(&Block) -> Result<Later> + Send + Sync;
+
+/// What an erasure makes of a block that was committed while it was being prepared.
+pub enum Later {
+    Keep,
+    Replace(Block),
+    /// The erasure has to start again.
+    Conflict,
 }
 
 /// What became of a write.
@@ -100,9 +161,10 @@ pub trait Store: Send + Sync {
     /// How the user knows this memory.
     fn name(&self) -> &str;
 
-    /// The agents, or nothing if the memory does not exist yet.
-    async fn agents(&self) -> Result<Option<Vec<Text>>>;
+    /// The agents by name, or nothing if the memory does not exist yet.
+    async fn agents(&self) -> Result<Option<Vec<Listed>>>;
 
+    /// An agent that has been deleted is at position 0.
     async fn head(&self, agent: &str) -> Result<Option<Head>>;
 
     /// Makes the writes durable in one transaction, creating the memory if need be.
@@ -111,18 +173,19 @@ pub trait Store: Send + Sync {
     /// The block that holds a position.
     async fn block(&self, agent: &str, position: u64) -> Result<Option<Block>>;
 
-    /// The first blocks, to about `entries` entries, that may add to a series in `after + 1..=through`.
+    /// The first blocks of a part that have a position in `after + 1..=through`. It ends with the
+    /// one that takes it to `entries` entries.
     async fn blocks(
         &self,
         agent: &str,
-        series: &Series,
+        part: &Part,
         after: u64,
         through: u64,
         entries: u64,
     ) -> Result<Vec<Block>>;
 
-    /// Where each block starts that may hold theories or versions, after a position.
-    async fn versions(&self, agent: &str, after: u64) -> Result<Vec<u64>>;
+    /// Leaves in the engine's files no byte of anything that has been erased.
+    async fn purge(&self) -> Result<()>;
 
     async fn segments(&self, agent: &str, series: &Series) -> Result<Vec<SegmentKey>>;
 

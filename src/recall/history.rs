@@ -15,6 +15,20 @@ impl Index {
         u64::MAX
     }
 
+    /// The position of its latest row, or 0.
+    pub fn newest(&self) -> u64 {
+        self.segments().map(|segment| segment.newest).max().unwrap_or(0)
+    }
+
+    /// How many of its rows still count.
+    pub fn counted(&self) -> usize {
+        if self.heard_count() == 0 && self.schema.renamed.is_empty() {
+            self.len()
+        } else {
+            self.spots().len()
+        }
+    }
+
     /// How many of its episodes have had feedback.
     pub fn heard_count(&self) -> usize {
         self.segments().map(|segment| segment.heard.len()).sum()

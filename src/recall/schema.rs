@@ -22,11 +22,13 @@ pub struct Schema {
     pub renamed: Vec<(Term, Term)>,
     /// The sentence model that embeds its texts: a name on the hub, or the absolute path of a folder.
     pub embedder: Option<Text>,
+    /// The first and last positions of each commit whose cases or feedback no longer count.
+    pub retracted: Vec<[u64; 2]>,
 }
 
 impl Schema {
-    /// The form that a version keeps: `schema(Layout, Files, Answer, Fields, Renamed, Embedder)`. The answer and
-    /// the fields are lists of `field(Path, Kind, Codes, Evidence, ReliedOn, Length)`.
+    /// The form that a version keeps: `schema(Layout, Files, Answer, Fields, Renamed, Embedder, Retracted)`.
+    /// The answer and the fields are lists of `field(Path, Kind, Codes, Evidence, ReliedOn, Length)`.
     pub fn to_term(&self) -> Term {
         let field = |(path, field): (&Text, &Field)| {
             let kind = field.kind.to_string().as_str().into();
@@ -55,6 +57,11 @@ impl Schema {
                     .map(|(old, new)| Term::from_iter([old.clone(), new.clone()]))
                     .collect(),
                 self.embedder.iter().map(Term::from).collect(),
+                self.retracted
+                    .iter()
+                    .flatten()
+                    .map(|position| Term::Int(*position as i64))
+                    .collect(),
             ],
         )
     }
@@ -81,13 +88,18 @@ impl Schema {
             };
             Some((path.clone(), field))
         };
-        let [Term::Int(layout), Term::Int(files), answer, fields, renamed, embedder] =
+        let [Term::Int(layout), Term::Int(files), answer, fields, renamed, embedder, retracted] =
             term.children()
         else {
             return None;
         };
         let fields = fields.children().iter().map(field).collect::<Option<_>>()?;
+        let span = |span: &[Term]| match span {
+            [Term::Int(first), Term::Int(last)] => Some([*first as u64, *last as u64]),
+            _ => None,
+        };
         Some(Schema {
+            retracted: retracted.children().chunks(2).map(span).collect::<Option<_>>()?,
             fields,
             answer: answer.children().first().and_then(field),
             layout: *layout as u64,
@@ -99,6 +111,10 @@ impl Schema {
                 .collect::<Option<_>>()?,
             embedder: embedder.children().first().and_then(Term::as_str).map(Text::from),
         })
+    }
+
+    pub fn is_retracted(&self, position: u64) -> bool {
+        self.retracted.iter().any(|[first, last]| (*first..=*last).contains(&position))
     }
 
     pub fn answer_field(&self) -> Option<Field> {

@@ -13,7 +13,7 @@ use super::primitives::{Workspace, host};
 use super::record::Record;
 use super::{Conclusion, Halt, Impasse, Revision, Search, World};
 use crate::learn::{Doubt, Model, fewest_for};
-use crate::memory::{Basis, ImpasseKind, OWN_METHOD, Outcome, Series, Subtask};
+use crate::memory::{Basis, Episode, ImpasseKind, OWN_METHOD, Outcome, Series, Subtask};
 use crate::recall::{FACTS, Spot};
 use crate::solve::{
     Budget, Derivation, Fault, Instrument, Machine, Overlay, Program, SolveError, Source, Stop,
@@ -45,6 +45,8 @@ pub enum Progress {
 pub struct Attempt {
     pub(super) frames: Vec<Frame>,
     pub(super) overlay: Option<Arc<Overlay>>,
+    /// The episode that it replays, if any.
+    pub(super) script: Option<Arc<Episode>>,
     pub(super) record: Record,
     /// For an inference method, the impasse that it meets.
     pub(super) impasse: Option<Arc<Impasse>>,
@@ -70,6 +72,12 @@ impl Attempt {
     pub fn ask(task: Text, problem: Term, world: &World) -> Result<Attempt> {
         let overlay = facts(&problem, world)?;
         Ok(Attempt { overlay, ..Attempt::on(Frame::new(Role::Task, task, problem), world.budget) })
+    }
+
+    /// Asks an episode's problem again, and takes what came from outside from its record.
+    pub fn replay(episode: &Arc<Episode>, world: &World) -> Result<Attempt> {
+        let attempt = Attempt::ask(episode.task.clone(), episode.problem.clone(), world)?;
+        Ok(Attempt { script: Some(episode.clone()), ..attempt })
     }
 
     /// Tries some methods of a task again in a traced world, taking its subtasks from the record.

@@ -156,7 +156,9 @@ impl Attempt {
     fn by_method(&mut self, name: &Term, problem: Term, world: &World) -> Result<()> {
         let Some(method) = world.knowledge.method(name) else {
             let task = Text::from(format!("by_method({name})"));
-            let recorded = self.record.find(&(task.clone(), problem.clone())).is_some();
+            let mut scripted = self.script.iter().flat_map(|episode| episode.subtasks());
+            let recorded = self.record.find(&(task.clone(), problem.clone())).is_some()
+                || scripted.any(|part| part.task == task);
             return match name
                 .as_str()
                 .filter(|name| recorded || world.bound.methods.contains(*name))

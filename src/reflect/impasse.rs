@@ -3,7 +3,7 @@
 use std::sync::{Arc, LazyLock};
 
 use super::Revision;
-use crate::memory::{ImpasseKind, Resolution, Subtask};
+use crate::memory::{Episode, ImpasseKind, Resolution, Subtask};
 use crate::solve::{Budget, Overlay};
 use crate::term::{Record, Term, Text};
 
@@ -28,6 +28,8 @@ pub struct Impasse {
     pub budget: Budget,
     /// The facts of the problem that was asked.
     pub overlay: Option<Arc<Overlay>>,
+    /// The episode that is being replayed, if one is.
+    pub script: Option<Arc<Episode>>,
 }
 
 /// The strategies that a name or a list stands for.

@@ -40,6 +40,7 @@ impl Attempt {
         Attempt {
             journal: world.tracer.clone().map(|tracer| Journal::new(tracer, title()).into()),
             overlay: impasse.overlay.clone(),
+            script: impasse.script.clone(),
             frames: vec![Frame::new(role, impasse.task.clone(), impasse.to_term())],
             budget: impasse.budget,
             impasse: Some(impasse),
@@ -91,7 +92,7 @@ impl Attempt {
             return Err(self.blame(Fault::Steps(world.budget.steps)));
         }
         let ((depth, width), overlay) = (self.deeper(&strategy)?, self.overlay.clone());
-        let budget = self.budget_to_infer(world);
+        let (budget, script) = (self.budget_to_infer(world), self.script.clone());
         let Frame { role, task, problem, plan, state, .. } = self.top();
         let (about, methods, kind) = match (&*role, plan) {
             (Role::Choice { about, methods }, _) if kind != ImpasseKind::BudgetSpent => {
@@ -120,6 +121,7 @@ impl Attempt {
             width,
             budget,
             overlay,
+            script,
         };
         *state = State::Stuck(impasse.into(), failed);
         Ok(())

@@ -16,6 +16,7 @@ mod primitives;
 mod record;
 mod revision;
 mod scope;
+mod script;
 mod world;
 
 pub(crate) use attempt::{Attempt, Progress};

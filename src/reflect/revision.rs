@@ -10,7 +10,7 @@ use super::Knowledge;
 use crate::learn::Model;
 use crate::solve::Fault;
 use crate::term::{MAX_NESTING, Term, Text};
-use crate::theory::{Clause, ClauseId, Place, Predicate, Role, Theory, each_goal};
+use crate::theory::{Clause, ClauseId, Footing, Place, Predicate, Role, Theory, each_goal};
 
 #[derive(Clone, Debug)]
 pub struct Revision {
@@ -22,6 +22,7 @@ pub struct Revision {
     pub clauses: IndexSet<String, RandomState>,
     /// Its rules are not among the clauses.
     pub model: Option<Arc<Model>>,
+    pub rests_on: Vec<Footing>,
 }
 
 impl Revision {
@@ -35,11 +36,28 @@ impl Revision {
             lazy: false,
             clauses: IndexSet::default(),
             model: None,
+            rests_on: Vec::new(),
         }
     }
 
     pub fn is_empty(&self) -> bool {
         self.clauses.is_empty() && self.model.is_none()
+    }
+
+    /// Adds clauses that were made later, with the episodes that they rest on.
+    pub fn take_in(&mut self, later: &Revision) {
+        self.clauses.extend(later.clauses.iter().cloned());
+        for new in &later.rests_on {
+            match self
+                .rests_on
+                .iter_mut()
+                .find(|old| (&old.task, old.asks) == (&new.task, new.asks))
+            {
+                Some(old) if old.through < new.through => *old = new.clone(),
+                Some(_) => {}
+                None => self.rests_on.push(new.clone()),
+            }
+        }
     }
 
     /// The same as [`Revision::read`], from text.
@@ -97,6 +115,7 @@ impl Revision {
         Some(Revision {
             clauses: others.map(ToString::to_string).collect(),
             model,
+            rests_on: theory.rests_on.clone(),
             lazy: knowledge.lazy.contains_key(task),
             ..Revision::empty(task, strategy)
         })
@@ -119,7 +138,7 @@ impl Revision {
         }
         source.extend(self.clauses.iter().flat_map(|clause| ["\n", clause]));
         let mut theory = parsed(&Revision::file(&self.task), &(source + "\n"))?;
-        theory.model = saved;
+        (theory.model, theory.rests_on) = (saved, self.rests_on.clone());
         Ok(theory)
     }
 

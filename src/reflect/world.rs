@@ -12,7 +12,7 @@ use crate::memory::Series;
 use crate::recall::{Index, Schema};
 use crate::solve::Budget;
 use crate::term::{Term, Text};
-use crate::theory::Predicate;
+use crate::theory::{Footing, Predicate};
 
 /// Is told what a strategy did at an impasse, as lines of text.
 pub type Tracer = Arc<dyn Fn(&str) + Send + Sync>;
@@ -123,6 +123,29 @@ impl World {
     /// Gives it episodes that a solve has asked for.
     pub fn give(&self, series: Series, index: Index) {
         self.given.write().expect(SOUND).entry(series).or_insert(index);
+    }
+
+    /// Whether any series that it has passes a test.
+    pub fn has_any(&self, test: impl Fn(&Series) -> bool) -> bool {
+        self.precedents.keys().any(|task| test(&Series::precedents(task)))
+            || self.given.read().expect(SOUND).keys().any(test)
+    }
+
+    /// All the episodes that it has, which are all that anything learned in it can rest on.
+    pub fn footing(&self) -> Vec<Footing> {
+        let given = self.given.read().expect(SOUND);
+        let own = self.precedents.iter().map(|(task, index)| (task, false, index));
+        let all = own.chain(given.iter().map(|(series, index)| (&series.task, series.asks, index)));
+        let footing = |(task, asks, index): (&Text, bool, &Index)| Footing {
+            task: task.clone(),
+            asks,
+            through: index.newest(),
+            count: index.counted() as u64,
+        };
+        let mut footing: Vec<Footing> =
+            all.filter(|(.., index)| !index.is_empty()).map(footing).collect();
+        footing.sort_by(|a, b| (&a.task, a.asks).cmp(&(&b.task, b.asks)));
+        footing
     }
 
     /// Looks at a task's precedents or its asks, or says that it needs them.

@@ -3,6 +3,7 @@
 //! A list is stored flat, so the depth of a term is its nesting and never its length. Whatever
 //! makes a term from outside input bounds that depth by [`MAX_NESTING`], so code may recurse on it.
 
+pub(crate) mod exact;
 mod json;
 mod object;
 mod record;

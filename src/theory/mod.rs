@@ -28,7 +28,7 @@ pub(crate) use likeness::{Comparison, Likeness};
 use parser::{Parser, Sentence};
 pub(crate) use print::Printer;
 pub(crate) use reads::{Use, fields_read};
-pub(crate) use version::Version;
+pub(crate) use version::{Footing, Version};
 
 /// A predicate's name and number of arguments.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -57,7 +57,19 @@ impl fmt::Display for Predicate {
 }
 
 /// Names a clause within its agent. An unchanged clause keeps its id across versions.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Hash,
+    PartialOrd,
+    Ord,
+    serde::Serialize,
+    serde::Deserialize,
+)]
 pub struct ClauseId(pub u32);
 
 /// Where something was written.
@@ -141,6 +153,9 @@ pub struct Theory {
     pub(crate) likenesses: Vec<Likeness>,
     /// For a learned theory, the stored form of its model.
     pub(crate) model: Option<Arc<[u8]>>,
+    pub(crate) rests_on: Vec<Footing>,
+    /// Something has been forgotten from it.
+    pub(crate) erased: bool,
 }
 
 impl Theory {

@@ -15,8 +15,10 @@ pub type Shelf = Vec<u64>;
 pub struct Version {
     /// The position of the version that this one was made from, or 0.
     pub parent: u64,
-    /// What changed.
+    /// What made it, in words.
     pub reason: String,
+    /// If cases came with it, the name of their file, which is empty where there was none.
+    pub cases: Option<Text>,
     /// The written theories, which share one namespace.
     pub theories: Shelf,
     /// The strategies as they were shipped at the time, so that an upgrade does not alter history.
@@ -25,6 +27,18 @@ pub struct Version {
     pub schemas: BTreeMap<Text, Term>,
     /// The highest clause id given so far.
     pub last_clause: u32,
+}
+
+/// The episodes of one task that a learned theory was made from.
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Footing {
+    pub task: Text,
+    /// Those that were only asked, as against the precedents.
+    pub asks: bool,
+    /// All of them up to this position.
+    pub through: u64,
+    pub count: u64,
 }
 
 impl Version {

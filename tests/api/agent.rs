@@ -45,9 +45,10 @@ async fn only_taught_and_confirmed_episodes_are_evidence_and_the_latest_word_sta
     let known = precedents(&scratch.reopened(), json!({"legs": 2, "sound": "quack"})).await;
     assert_eq!((known.len(), &known[..2]), (5, &[(json!("duck"), 0.0), (json!("robin"), 0.5)][..]));
 
-    let then = Recall { k: 9, as_of: Some(asked.episode), ..Recall::default() };
+    let then = Recall { k: 9, ..Recall::default() };
     let found = scratch
-        .agent
+        .reopened()
+        .as_of(asked.episode)
         .recall("t", Problems::new([json!({"legs": 2})]).unwrap(), then)
         .await
         .unwrap();

@@ -19,7 +19,10 @@ mod text;
 use std::path::PathBuf;
 
 use massive_memory::input::{self, Options};
-use massive_memory::{Agent, Answer, Ground, Memory, Problems, Recall, Result, Taught, Theory};
+use massive_memory::{
+    Agent, Answer, EpisodeId, Forget, Forgotten, Ground, Memory, Problems, Recall, Result,
+    Selection, Taught, Theory,
+};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -72,6 +75,10 @@ impl Scratch {
     async fn answer(&self, problem: Value) -> Value {
         let answer = self.ask(problem).await;
         json!([answer.answer, answer.source])
+    }
+
+    async fn forget(&self, episode: EpisodeId) -> Result<Forgotten> {
+        self.agent.forget(Selection::Episodes(vec![episode]), Forget::default()).await
     }
 
     async fn why(&self, problem: Value) -> String {

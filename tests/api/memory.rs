@@ -127,7 +127,7 @@ async fn one_record_can_be_removed_and_leaves_no_byte() {
     };
     assert!(on_disk());
 
-    scratch.agent.remove(episode).await.unwrap();
+    scratch.forget(episode).await.unwrap();
     assert!(!on_disk());
     refused(other.why(episode).await, &["no episode"]);
     assert_eq!(precedents(&other, json!({"x": -1})).await.len(), 3000);

@@ -134,8 +134,8 @@ async fn a_missing_field_is_inferred_in_the_middle_of_a_rule_and_the_subtask_tak
         "taught; taught; answered; wrong; answered"
     );
 
-    refused(scratch.agent.remove(*income).await, &["is a subtask of"]);
-    scratch.agent.remove(reply.episode).await.unwrap();
+    refused(scratch.forget(*income).await, &["is a subtask of"]);
+    scratch.forget(reply.episode).await.unwrap();
     assert_eq!(scratch.answer(json!({"job": "pilot"})).await[0], "approve");
 }
 
@@ -306,7 +306,7 @@ async fn what_was_learned_follows_the_precedents() {
     scratch.using("induction([k], 1)").learn("t").await.unwrap();
     assert_eq!(scratch.teach("k,label\na,new\na,new").await.unwrap().learned.unwrap().added, 1);
     assert_eq!(scratch.answer(json!({"k": "a"})).await, json!(["new", "learned"]));
-    scratch.agent.remove(gone).await.unwrap();
+    scratch.forget(gone).await.unwrap();
     assert_eq!(scratch.answer(json!({"k": "b"})).await, json!([null, "none"]));
 
     // A strategy with nothing to learn ahead of time takes over the task's impasses.

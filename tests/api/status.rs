@@ -39,7 +39,7 @@ async fn only_audited_feedback_measures_accuracy() {
     let confusions = &status(&scratch, None, "confusions").await[0][0];
     assert_eq!(picked(confusions, "given truth count"), json!([["a", "z", 2], ["c", "y", 1]]));
 
-    scratch.agent.remove(ids[4]).await.unwrap();
+    scratch.forget(ids[4]).await.unwrap();
     assert_eq!(status(&scratch, None, fields).await, json!([[4, 1, 1.0, 2, 2]]));
     scratch.ask(json!({"n": 0, "x": "a"})).await;
     let sources = &status(&scratch, None, "sources").await[0][0];

@@ -23,7 +23,7 @@ const LEARNING_RATE: f32 = 0.15;
 /// Its lead over the model fades by this much a row, and must be at least this many nats.
 const LEAD: (f32, f32) = (0.995, 1.0);
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Course {
     /// The problem that is being asked.
     pub asked: Term,
@@ -37,7 +37,7 @@ pub struct Course {
 }
 
 /// What it made of the problem whose truth is to come.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct Pending {
     given: Vec<f32>,
     signs: Vec<Vec<f32>>,
@@ -47,6 +47,34 @@ struct Pending {
 impl Course {
     /// How many of the latest precedents it looks at.
     pub const REMEMBERED: usize = 384;
+
+    /// How it stands between two rows, unless nothing has happened: its answers, and then the
+    /// last truth and the bits of each of its numbers.
+    pub fn save(&self) -> Option<Term> {
+        let weights = self.weights.iter().flat_map(|(moved, squares)| [moved, squares]);
+        let errors = (0..self.errors[0].len())
+            .flat_map(|slot| self.errors.iter().map(move |all| &all[slot]));
+        let numbers = [&self.lead].into_iter().chain(weights).chain(errors);
+        let numbers = numbers.map(|number| Term::Int(number.to_bits().into()));
+        let last = Term::Int(self.last? as i64);
+        Some(Term::from_iter([self.answers.iter().cloned().collect(), last, numbers.collect()]))
+    }
+
+    pub fn load(saved: &Term) -> Option<Course> {
+        let [answers, Term::Int(last), numbers] = saved.children() else { return None };
+        let mut numbers =
+            numbers.children().iter().map_while(|bits| Some(f32::from_bits(bits.as_f64()? as u32)));
+        let answers: IndexSet<_, _> = answers.children().iter().cloned().collect();
+        let last = usize::try_from(*last).ok().filter(|last| *last < answers.len());
+        let mut course = Course { answers, last, lead: numbers.next()?, ..Course::default() };
+        for weight in &mut course.weights {
+            *weight = (numbers.next()?, numbers.next()?);
+        }
+        for (number, error) in numbers.enumerate() {
+            course.errors[number % FORGETTING.len()].push(error);
+        }
+        Some(course)
+    }
 
     fn slot(&mut self, answer: &Term) -> usize {
         self.answers

@@ -1,0 +1,249 @@
+//! Rewrites entries so that they keep nothing of the forgotten episodes.
+
+use std::sync::Arc;
+
+use foldhash::{HashMap, HashSet};
+
+use super::secrets::{Secrets, constants};
+use super::selection::Matcher;
+use crate::agent::versions::restored;
+use crate::memory::{
+    Asked, Basis, Block, Entry, EpisodeId, Later, Move, Outcome, Series, StoreError, StoredTheory,
+    Trial,
+};
+use crate::recall::Schema;
+use crate::term::{Record, Term};
+use crate::theory::Version;
+
+const ERASED: Outcome = Outcome { answer: None, failed: Vec::new(), basis: Basis::Erased };
+
+pub struct Eraser {
+    pub matcher: Arc<Matcher>,
+    /// The positions of the episodes to erase.
+    pub selected: HashSet<u64>,
+    /// The first position that each series loses.
+    pub lost: HashMap<Series, u64>,
+    pub secrets: Secrets,
+    /// The written theories, out of force, from which the text is to be taken.
+    pub masked: HashSet<u64>,
+}
+
+/// How many entries of each kind were changed, besides episodes that were erased.
+#[derive(Clone, Copy, Default)]
+pub struct Tally {
+    pub feedback: usize,
+    pub answers: usize,
+    pub theories: usize,
+}
+
+impl Eraser {
+    pub fn new(matcher: Arc<Matcher>) -> Eraser {
+        let (selected, lost, masked) = Default::default();
+        Eraser { matcher, selected, lost, secrets: Secrets::default(), masked }
+    }
+
+    /// A block as it is to be, if that is not as it is.
+    pub fn rewrite(&self, block: &Block) -> Result<(Option<Block>, Tally), StoreError> {
+        let mut tally = Tally::default();
+        Ok((block.rewritten(|id, entry| self.erase(id, entry, &mut tally))?, tally))
+    }
+
+    /// The same for a block that came while the erasure was being prepared. A selected ask in it
+    /// goes too. A selected precedent may have been learned from, which takes a new search.
+    pub fn judge(&self, block: &Block, is_open: bool) -> Result<Later, StoreError> {
+        let mut conflict = false;
+        let rewritten = block.rewritten(|id, entry| {
+            conflict |= matches!(entry, Entry::Version(version) if version.theories.iter().any(|at| self.masked.contains(at)));
+            let changed = self.erase(id, entry, &mut Tally::default());
+            let is_selected = is_open && self.matcher.selects(id, entry);
+            if is_selected {
+                conflict |= entry.evidence().is_some();
+                *entry = tombstone(entry);
+            }
+            changed || is_selected
+        })?;
+        Ok(if conflict { Later::Conflict } else { rewritten.map_or(Later::Keep, Later::Replace) })
+    }
+
+    fn erase(&self, id: EpisodeId, entry: &mut Entry, tally: &mut Tally) -> bool {
+        let (position, mut uncounted) = (id.position(), 0);
+        let follows = self.lost.values().any(|first| *first < position);
+        let (changed, count) = match entry {
+            Entry::Episode(_) if self.selected.contains(&position) => {
+                *entry = tombstone(entry);
+                (true, &mut uncounted)
+            }
+            Entry::Feedback { episode, .. } if self.selected.contains(&episode.position()) => {
+                *entry = tombstone(entry);
+                (true, &mut tally.feedback)
+            }
+            Entry::Feedback { trial, .. } => {
+                let is_secret = Trial::read(trial)
+                    .impasse
+                    .is_some_and(|(_, strategy)| self.is_secret_strategy(strategy));
+                if is_secret {
+                    *trial = Term::Null;
+                }
+                (is_secret, &mut uncounted)
+            }
+            Entry::Episode(episode) => {
+                let is_lost = |task: &str| {
+                    self.lost.iter().any(|(series, first)| series.task == task && *first < position)
+                };
+                let Some(asked) = &mut episode.asked else { return false };
+                let mut changed = is_lost(&episode.task) && unconstruct(&mut asked.outcome);
+                for part in asked.subtasks.iter_mut().filter(|part| is_lost(&part.task)) {
+                    changed |= unconstruct(&mut part.outcome);
+                }
+                (self.redact(asked, follows) || changed, &mut tally.answers)
+            }
+            Entry::Theory(theory) if self.masked.contains(&position) => {
+                (self.mask(theory), &mut tally.theories)
+            }
+            Entry::Theory(theory) => (follows && self.empty(theory), &mut tally.theories),
+            Entry::Version(version) => (self.trim(version), &mut uncounted),
+            Entry::Erased(_) => return false,
+        };
+        *count += usize::from(changed);
+        changed
+    }
+
+    /// Whether a term has the text or, if it may have been `drawn` from the forgotten episodes, a secret of theirs.
+    fn is_secret(&self, term: &Term, drawn: bool) -> bool {
+        (self.matcher.by_text && self.matcher.is_in(term)) || (drawn && self.secrets.in_term(term))
+    }
+
+    fn is_secret_text(&self, text: &str, drawn: bool) -> bool {
+        (self.matcher.by_text && self.matcher.is_in_text(text))
+            || (drawn && self.secrets.in_text(text))
+    }
+
+    /// Erases each outcome that repeats a secret. The problem and the truth are another's, and stay.
+    fn redact(&self, asked: &mut Asked, follows: bool) -> bool {
+        let drawn =
+            follows && asked.outcomes().any(|outcome| !matches!(outcome.basis, Basis::Method(_)));
+        let mut changed = asked
+            .course
+            .take_if(|course| {
+                course.items().first().is_some_and(|answers| self.is_secret(answers, follows))
+            })
+            .is_some();
+        changed |= asked.strategy.take_if(|strategy| self.is_secret_strategy(strategy)).is_some();
+        for part in &mut asked.subtasks {
+            if self.is_secret(&part.problem, drawn) {
+                (part.problem, part.outcome, changed) = (Record::default().into(), ERASED, true);
+            }
+        }
+        let parts = asked.subtasks.iter_mut().map(|part| &mut part.outcome);
+        for outcome in
+            parts.chain([&mut asked.outcome]).filter(|outcome| self.repeats(outcome, drawn))
+        {
+            (*outcome, changed) = (ERASED, true);
+        }
+        changed
+    }
+
+    /// A strategy's name is the program's own word, and only its arguments can be a user's.
+    fn is_secret_strategy(&self, strategy: &Term) -> bool {
+        match strategy {
+            Term::List(several) => several.iter().any(|one| self.is_secret_strategy(one)),
+            _ => strategy.children().iter().any(|argument| self.is_secret(argument, false)),
+        }
+    }
+
+    fn repeats(&self, outcome: &Outcome, drawn: bool) -> bool {
+        let in_move = |made: &Move| match made {
+            Move::Lost(strategy, failure) => {
+                self.is_secret_strategy(strategy)
+                    || failure.as_ref().is_some_and(|why| self.is_secret_text(why, drawn))
+            }
+            Move::Won(strategy) => self.is_secret_strategy(strategy),
+            Move::Matched(_, term) | Move::Withheld(term) => self.is_secret(term, drawn),
+            Move::Constructed(clauses) => self.is_secret_text(clauses, drawn),
+            _ => false,
+        };
+        outcome.answer.as_ref().is_some_and(|answer| self.is_secret(answer, drawn))
+            || match &outcome.basis {
+                Basis::Bound(Some(failure)) => self.is_secret_text(failure, drawn),
+                Basis::Impasse(met) => {
+                    self.is_secret_strategy(&met.strategy) || met.moves.iter().any(in_move)
+                }
+                _ => false,
+            }
+    }
+
+    /// Leaves of a learned theory only the directive that says whose it is, if it rests on what is lost.
+    fn empty(&self, theory: &mut StoredTheory) -> bool {
+        let rests_on_it = theory.rests_on.iter().any(|footing| {
+            let series = Series { task: footing.task.clone(), asks: footing.asks };
+            self.lost.get(&series).is_some_and(|first| *first <= footing.through)
+        });
+        // It may have had a secret at second hand, from another task's answers.
+        let repeats_it = || {
+            let bare = restored(StoredTheory { model: None, ..theory.clone() });
+            bare.is_ok_and(|bare| constants(&bare).any(|term| self.has_secret_text(term)))
+        };
+        if !rests_on_it && (theory.rests_on.is_empty() || !repeats_it()) {
+            return false;
+        }
+        theory.source = theory.source.lines().next().unwrap_or_default().into();
+        (theory.clauses, theory.model, theory.rests_on, theory.erased) =
+            (Vec::new(), None, Vec::new(), true);
+        true
+    }
+
+    fn has_secret_text(&self, term: &Term) -> bool {
+        let mut found = false;
+        term.walk(&mut |part| {
+            found |= part.as_str().is_some_and(|text| self.secrets.in_text(text))
+        });
+        found
+    }
+
+    /// Takes the text out of a written theory, or empties the theory if it then cannot be read.
+    fn mask(&self, theory: &mut StoredTheory) -> bool {
+        let Some(source) = self.matcher.masked(&theory.source) else { return false };
+        (theory.source, theory.erased) = (source, true);
+        if !restored(theory.clone())
+            .is_ok_and(|masked| masked.clauses().len() == theory.clauses.len())
+        {
+            (theory.source, theory.clauses) = Default::default();
+        }
+        true
+    }
+
+    /// Takes out of a version the names of files, fields and answers that are secrets.
+    fn trim(&self, version: &mut Version) -> bool {
+        let before = version.clone();
+        if let Some(file) = version.cases.as_mut().filter(|file| self.is_secret_text(file, true)) {
+            file.clear();
+        }
+        for (task, stored) in &mut version.schemas {
+            let Some(mut schema) = Schema::from_term(stored) else { continue };
+            schema.fields.retain(|path, _| !self.secrets.in_path(task, path));
+            schema.renamed.retain(|(old, _)| !self.secrets.in_term(old));
+            *stored = schema.to_term();
+        }
+        *version != before
+    }
+}
+
+fn tombstone(entry: &Entry) -> Entry {
+    let mut series = entry.series();
+    series.sort();
+    series.dedup();
+    Entry::Erased(series)
+}
+
+/// Takes out the clauses that were made for an impasse, which rest on its task's precedents.
+fn unconstruct(outcome: &mut Outcome) -> bool {
+    const GONE: &str = "% These rested on episodes that have been forgotten.";
+    let Basis::Impasse(met) = &mut outcome.basis else { return false };
+    let mut changed = false;
+    for made in &mut met.moves {
+        if let Move::Constructed(clauses) = made {
+            changed |= &*std::mem::replace(clauses, GONE.into()) != GONE;
+        }
+    }
+    changed
+}

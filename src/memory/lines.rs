@@ -1,0 +1,207 @@
+//! The log as JSON Lines: a [`Heading`], and then a line for each entry. `docs/export.md` has the format.
+
+use std::collections::BTreeMap;
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD as BASE64;
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Asked, Entry, Episode, EpisodeId, Series, StoredTheory};
+use crate::term::exact::{self, Exact};
+use crate::term::{Term, Text};
+use crate::theory::{ClauseId, Footing, Version};
+
+#[derive(Serialize, Deserialize)]
+pub struct Heading {
+    /// The [format](super::codec::FORMAT).
+    pub export: i64,
+    pub agent: Text,
+    /// How many lines follow, so that a file which was cut short is noticed.
+    pub entries: u64,
+    /// The position of the version in force.
+    pub in_force: u64,
+}
+
+/// Any entry. One of the first five fields has its id, and says what it is.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+struct Line {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    episode: Option<EpisodeId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    feedback: Option<EpisodeId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    theory: Option<EpisodeId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    version: Option<EpisodeId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tombstone: Option<EpisodeId>,
+    time: Text,
+
+    #[serde(skip_serializing_if = "Option::is_none")]
+    on: Option<EpisodeId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    task: Option<Text>,
+    #[serde(with = "exact::optional", skip_serializing_if = "Option::is_none")]
+    problem: Option<Term>,
+    #[serde(with = "exact::optional", skip_serializing_if = "Option::is_none")]
+    truth: Option<Term>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    asked: Option<Asked>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    audited: Option<bool>,
+    #[serde(with = "exact::optional", skip_serializing_if = "Option::is_none")]
+    trial: Option<Term>,
+
+    #[serde(skip_serializing_if = "Option::is_none")]
+    file: Option<Text>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    source: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    clauses: Option<Vec<ClauseId>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    rests_on: Option<Vec<Footing>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    erased: Option<bool>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    model: Option<String>,
+
+    #[serde(skip_serializing_if = "Option::is_none")]
+    parent: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    reason: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    cases: Option<Text>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    theories: Option<Vec<u64>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    strategies: Option<Vec<u64>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    last_clause: Option<u32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    schemas: Option<BTreeMap<Text, Exact>>,
+
+    #[serde(skip_serializing_if = "Option::is_none")]
+    was_in: Option<Vec<Series>>,
+}
+
+/// Adds an entry's line, with its end. `time` is as RFC 3339 has it.
+pub fn write(id: EpisodeId, entry: Entry, time: &str, out: &mut Vec<u8>) {
+    let (id, blank) = (Some(id), Line { time: time.into(), ..Line::default() });
+    let line = match entry {
+        Entry::Episode(Episode { task, problem, asked, truth }) => {
+            Line { episode: id, task: Some(task), problem: Some(problem), truth, asked, ..blank }
+        }
+        Entry::Feedback { task, episode, problem, answer, trial, audited } => Line {
+            feedback: id,
+            on: Some(episode),
+            task: Some(task),
+            problem: Some(problem),
+            truth: Some(answer),
+            audited: Some(audited),
+            trial: Some(trial),
+            ..blank
+        },
+        Entry::Theory(StoredTheory { file, source, clauses, model, rests_on, erased }) => Line {
+            theory: id,
+            file: Some(file),
+            source: Some(source),
+            clauses: Some(clauses),
+            rests_on: Some(rests_on).filter(|rests_on| !rests_on.is_empty()),
+            erased: erased.then_some(true),
+            model: model.map(|bytes| BASE64.encode(bytes)),
+            ..blank
+        },
+        Entry::Version(Version {
+            parent,
+            reason,
+            cases,
+            theories,
+            strategies,
+            schemas,
+            last_clause,
+        }) => Line {
+            version: id,
+            parent: Some(parent),
+            reason: Some(reason),
+            cases,
+            theories: Some(theories),
+            strategies: Some(strategies),
+            last_clause: Some(last_clause),
+            schemas: Some(
+                schemas.into_iter().map(|(task, schema)| (task, Exact(schema))).collect(),
+            ),
+            ..blank
+        },
+        Entry::Erased(series) => Line { tombstone: id, was_in: Some(series), ..blank },
+    };
+    serde_json::to_writer(&mut *out, &line).expect("a line has text for keys");
+    out.push(b'\n');
+}
+
+/// An entry with its id and its time, or what is wrong with the line.
+pub fn read(text: &str) -> Result<(EpisodeId, Entry, i64), String> {
+    fn need<T>(value: Option<T>, name: &str) -> Result<T, String> {
+        value.ok_or_else(|| format!("`{name}` is missing"))
+    }
+    let mut reader = serde_json::Deserializer::from_str(text);
+    // Only terms can nest, and they have a limit of their own.
+    reader.disable_recursion_limit();
+    let line = Line::deserialize(&mut reader).and_then(|line| reader.end().map(|()| line));
+    let line =
+        line.map_err(|error| format!("{:.300}", error.to_string().replace(" at line 1 ", " at ")))?;
+    let time = line
+        .time
+        .parse::<Timestamp>()
+        .map_err(|_| "`time` is not a time such as 2026-03-01T14:30:00Z")?;
+    let (id, entry) = match [line.episode, line.feedback, line.theory, line.version, line.tombstone]
+    {
+        [Some(id), None, None, None, None] => {
+            let (task, problem) = (need(line.task, "task")?, need(line.problem, "problem")?);
+            (id, Entry::Episode(Episode { task, problem, asked: line.asked, truth: line.truth }))
+        }
+        [None, Some(id), None, None, None] => (
+            id,
+            Entry::Feedback {
+                task: need(line.task, "task")?,
+                episode: need(line.on, "on")?,
+                problem: need(line.problem, "problem")?,
+                answer: need(line.truth, "truth")?,
+                trial: line.trial.unwrap_or_default(),
+                audited: line.audited.unwrap_or_default(),
+            },
+        ),
+        [None, None, Some(id), None, None] => {
+            let model = line.model.map(|text| BASE64.decode(text)).transpose();
+            let theory = StoredTheory {
+                file: need(line.file, "file")?,
+                source: need(line.source, "source")?,
+                clauses: need(line.clauses, "clauses")?,
+                model: model.map_err(|_| "`model` is not in base64")?.map(Into::into),
+                rests_on: line.rests_on.unwrap_or_default(),
+                erased: line.erased.unwrap_or_default(),
+            };
+            (id, Entry::Theory(theory))
+        }
+        [None, None, None, Some(id), None] => {
+            let schemas = need(line.schemas, "schemas")?.into_iter();
+            let version = Version {
+                parent: need(line.parent, "parent")?,
+                reason: need(line.reason, "reason")?,
+                cases: line.cases,
+                theories: need(line.theories, "theories")?,
+                strategies: need(line.strategies, "strategies")?,
+                schemas: schemas.map(|(task, Exact(schema))| (task, schema)).collect(),
+                last_clause: need(line.last_clause, "last_clause")?,
+            };
+            (id, Entry::Version(version))
+        }
+        [None, None, None, None, Some(id)] => (id, Entry::Erased(need(line.was_in, "was_in")?)),
+        _ => return Err(
+            "it needs exactly one of `episode`, `feedback`, `theory`, `version` and `tombstone`"
+                .into(),
+        ),
+    };
+    Ok((id, entry, time.as_second()))
+}
