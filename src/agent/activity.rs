@@ -7,6 +7,7 @@ use super::keeper::View;
 use super::score::Verdict;
 use super::{Agent, Answer, Result, Source};
 use crate::memory::{Block, Entry, EpisodeId, Outcome, Part};
+use crate::recall::{Kind, Schema};
 use crate::term::{Term, Text};
 
 /// An episode that the agent was asked, be it a subtask or a row of `run`.
@@ -49,6 +50,16 @@ enum Event {
 }
 
 impl Activity {
+    /// A task that was never taught has no kind of answer, so what it has heard decides.
+    pub fn is_of_quantities(&self, schema: &Schema) -> bool {
+        let truths = || self.asked.iter().filter_map(|one| one.truth.as_ref());
+        let has_heard_so = || {
+            truths().all(|truth| truth.as_f64().is_some())
+                && truths().any(|truth| matches!(truth, Term::Float(_)))
+        };
+        schema.answer_field().map_or_else(has_heard_so, |field| field.kind == Kind::Number)
+    }
+
     fn add(&mut self, event: Event) {
         match event {
             Event::Taught(position) => {

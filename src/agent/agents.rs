@@ -62,6 +62,19 @@ impl Agent {
         Agent { name: name.into(), ..self.clone() }
     }
 
+    /// Every agent of its memory, as a [sibling](Agent::sibling).
+    pub(super) async fn everyone(&self) -> Result<Vec<Agent>> {
+        Ok(self.memory.listed().await?.iter().map(|listed| self.sibling(&listed.name)).collect())
+    }
+
+    /// An error of one of several agents, which says whose it is.
+    pub(super) fn own(&self, error: Error) -> Error {
+        match error {
+            Error::Store(_) => error,
+            _ => Error::Input(format!("agent `{}`: {error}", self.name)),
+        }
+    }
+
     /// Makes a new agent with a copy of this one's whole history. From then on the two are apart,
     /// except that forgetting an episode of this one erases its copy too.
     ///

@@ -12,7 +12,7 @@ use super::solving::Job;
 use super::teach::CHUNK;
 use super::versions::Draft;
 use super::{Agent, Answer, Error, Problems, Result};
-use crate::memory::{Asked, Basis, Entry, Episode, EpisodeId, Outcome, Snapshot};
+use crate::memory::{Asked, Entry, Episode, EpisodeId, Outcome, Snapshot};
 use crate::recall::{Distance, Neighbour};
 use crate::reflect::{Attempt, Progress, World};
 use crate::term::{Term, Text};
@@ -139,7 +139,7 @@ impl Agent {
             strategy: self.strategy.clone(),
             max_error: self.max_error,
             course: None,
-            outcome: Outcome { answer: None, failed: Vec::new(), basis: Basis::Unfinished },
+            outcome: Outcome::UNFINISHED,
             subtasks: Vec::new(),
         }
     }

@@ -9,7 +9,7 @@ use super::life::Life;
 use super::score::{Baseline, Score, Verdict};
 use super::strategies::scratch;
 use super::{Agent, Error, Result, Split};
-use crate::memory::{EpisodeId, Outcome, Resolution, Trial};
+use crate::memory::{EpisodeId, Outcome, Trial};
 use crate::recall::{Index, Kind, Origin, Precedent, identity};
 use crate::reflect::{Progress, World};
 use crate::term::{Term, Text};
@@ -233,10 +233,8 @@ impl Bench<'_> {
 
     /// The world once its strategy has learned from the precedents.
     async fn learned(&self, mut world: Arc<World>) -> Result<Arc<World>> {
-        if let Some(revision) =
-            self.agent.lesson(&world, &self.task, &world.strategy(&self.task)).await?
-        {
-            let theory = revision.theory().map_err(|fault| Error::Input(fault.to_string()))?;
+        let strategy = world.strategy(&self.task);
+        if let Some(theory) = self.agent.learned_theory(&world, &self.task, &strategy).await? {
             let knowledge = scratch(&world.knowledge, |_| true, &[theory])?;
             Arc::make_mut(&mut world).know(knowledge.into());
         }
@@ -300,7 +298,7 @@ impl Bench<'_> {
                             } else {
                                 None
                             };
-                            entrant.verdicts.push(verdict(last.as_ref()));
+                            entrant.verdicts.push(Verdict::of(last.as_ref()));
                         }
                     }
                     Err(_) if rows.len() > 1 => pending.extend(rows.chunks(1).rev()),
@@ -322,12 +320,5 @@ impl Bench<'_> {
             verdicts.iter().zip(rows.iter().map(|row| &self.asked.answers[*row])),
             self.quantity,
         )
-    }
-}
-
-fn verdict(outcome: Option<&Outcome>) -> Verdict {
-    match outcome.filter(|outcome| outcome.resolution().and_then(Resolution::failure).is_none()) {
-        Some(outcome) => outcome.answer.clone().map_or(Verdict::Unanswered, Verdict::Answered),
-        None => Verdict::Failed,
     }
 }

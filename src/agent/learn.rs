@@ -73,9 +73,14 @@ impl Cause {
 }
 
 /// A model is fitted again at its own pace, and anything else that was learned at each change.
-pub fn is_due(knowledge: &Knowledge, task: &str, index: &Index, cause: Cause) -> bool {
-    let (has_learned, learns) =
-        (knowledge.learned(task).is_some(), knowledge.learns(&knowledge.declared_strategy(task)));
+pub fn is_due(
+    knowledge: &Knowledge,
+    task: &str,
+    strategy: &Term,
+    index: &Index,
+    cause: Cause,
+) -> bool {
+    let (has_learned, learns) = (knowledge.learned(task).is_some(), knowledge.learns(strategy));
     match (knowledge.model(task), cause) {
         (Some(model), _) if !model.suits(index) => true,
         (Some(model), Cause::Teaching) => model.is_due(index, Pace::Teaching),
@@ -190,8 +195,20 @@ impl Agent {
         Ok((learned, theory))
     }
 
+    /// What a strategy makes of a task's episodes, as a theory, unless that is nothing.
+    pub(super) async fn learned_theory(
+        &self,
+        world: &Arc<World>,
+        task: &str,
+        strategy: &Term,
+    ) -> Result<Option<Theory>> {
+        let revision = self.lesson(world, task, strategy).await?.filter(|own| !own.is_empty());
+        let theory = revision.as_ref().map(Revision::theory).transpose();
+        Ok(theory.map_err(|fault| SolveError::new(fault, None))?)
+    }
+
     /// What a strategy makes of a task's episodes, unless it does not learn.
-    pub(super) async fn lesson(
+    async fn lesson(
         &self,
         world: &Arc<World>,
         task: &str,
@@ -231,7 +248,13 @@ impl Agent {
         let work = async {
             let view = self.view(Needs::Precedents(task.into())).await?;
             let knowledge = &view.in_force.knowledge;
-            if !is_due(knowledge, task, &view.precedents[task], cause) {
+            if !is_due(
+                knowledge,
+                task,
+                &knowledge.declared_strategy(task),
+                &view.precedents[task],
+                cause,
+            ) {
                 return Ok(None);
             }
             let learned =

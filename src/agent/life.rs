@@ -8,7 +8,6 @@ use crate::learn::{Course, FEWEST, Pace};
 use crate::memory::{Episode, EpisodeId};
 use crate::recall::{Index, Origin, Precedent};
 use crate::reflect::{Knowledge, World};
-use crate::solve::SolveError;
 use crate::term::{Term, Text};
 use crate::theory::Theory;
 
@@ -58,10 +57,15 @@ impl Life {
         world.into()
     }
 
+    /// The task's precedents, to be added to.
+    pub fn index(&mut self) -> &mut Index {
+        let index = Arc::make_mut(&mut self.world).precedents_mut().get_mut(&self.task);
+        index.expect("it was put there at the start")
+    }
+
     pub async fn hear(&mut self, precedent: &Precedent<'_>) {
         self.course().hear(precedent.answer);
-        let index = Arc::make_mut(&mut self.world).precedents_mut().get_mut(&self.task);
-        let index = index.expect("it was put there at the start");
+        let index = self.index();
         index.push(precedent);
         if index.is_due_to_seal() {
             let mut taken = std::mem::take(index);
@@ -86,14 +90,7 @@ impl Life {
             return Ok(None);
         }
         self.tried = index.len();
-        let revision = agent
-            .lesson(&self.world, &self.task, strategy)
-            .await?
-            .filter(|revision| !revision.is_empty());
-        Ok(revision
-            .map(|revision| revision.theory())
-            .transpose()
-            .map_err(|fault| SolveError::new(fault, None))?)
+        agent.learned_theory(&self.world, &self.task, strategy).await
     }
 
     /// Puts what has been learned in force.

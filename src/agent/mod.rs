@@ -15,6 +15,7 @@ mod answered;
 mod answers;
 mod ask;
 mod audit;
+mod backtest;
 mod bench;
 mod compute;
 mod embed;
@@ -24,6 +25,7 @@ mod explanation;
 mod extensions;
 mod feedback;
 mod forget;
+mod history;
 mod indexing;
 mod inference;
 mod intake;
@@ -40,6 +42,7 @@ mod past;
 mod problems;
 mod proof;
 mod query;
+mod replay;
 mod run;
 mod score;
 mod settle;
@@ -65,17 +68,24 @@ pub use answer::{Answer, Source};
 pub use answered::AnswerColumns;
 pub use answers::KnownAnswer;
 pub use ask::{Answers, Recall, Recalled};
+pub use backtest::Backtest;
 pub use error::{Error, Result};
 pub use eval::{Evaluated, Evaluation, Measured, Split};
 pub use explanation::{Explanation, FieldMatch, Ground, Opinion, Reason};
 pub use extensions::{InferenceMethod, Inferred, Inquiry, Method, Retrieved};
 pub use feedback::Feedback;
 pub use forget::{Erasure, Forget, Forgotten, Selection};
+pub use history::{
+    Diff, Patch, Retracted, Retraction, Revert, Reverted, Revised, RevisedTheory, Support,
+};
 pub use learn::Learned;
 pub use limits::Limits;
 pub use moment::{Moment, VersionId};
 pub use problems::{Column, Problems};
 pub use query::Solutions;
+pub use replay::{
+    Blamed, Candidate, Culprit, Difference, Edit, Effect, Effects, Parting, Replay, Replayed, Tally,
+};
 pub use run::Lived;
 pub use score::Score;
 pub use standing::Standing;

@@ -72,29 +72,7 @@ impl Agent {
             return Ok((view, now));
         };
         let (now, log) = (self.existing(Needs::Nothing).await?, self.log());
-        let (position, recorded) = match moment {
-            Moment::Episode(id) => {
-                match self.episode(*id).await?.episode.asked.map(|asked| asked.snapshot) {
-                    Some(then) => (
-                        if then.own > 0 { id.position() - 1 } else { then.position },
-                        Some(then.version),
-                    ),
-                    None => (id.position() - 1, None),
-                }
-            }
-            Moment::Version(id) => (*self.span(moment, now.head).await?.end(), Some(id.0)),
-            Moment::Time(_) => (*self.span(moment, now.head).await?.end(), None),
-        };
-        let mut version = recorded.unwrap_or(now.head.version);
-        while recorded.is_none() && version > position {
-            version = self.version(VersionId(version)).await?.0.parent;
-        }
-        if version == 0 {
-            return Err(Error::Input(format!(
-                "the agent `{}` did not exist yet at that moment",
-                self.name
-            )));
-        }
+        let Head { position, version, .. } = self.head_at(moment, now.head).await?;
         let in_force = InForce::read(&log, version, Some(&now.in_force), Instrument::Plain).await?;
         needs.check(&in_force).map_err(|error| Error::Input(format!("at that moment, {error}")))?;
         let (past, mut precedents) = (Past::new(log), HashMap::default());
@@ -104,6 +82,29 @@ impl Agent {
         }
         let head = Head { position, version, ..now.head };
         Ok((View { head, in_force: in_force.into(), precedents }, now.head))
+    }
+
+    /// The position and the version that the agent answered from at a moment.
+    pub(super) async fn head_at(&self, moment: &Moment, now: Head) -> Result<Head> {
+        let (position, recorded) = match moment {
+            Moment::Episode(id) => match self.episode(*id).await?.episode.asked {
+                Some(asked) => (asked.snapshot.reach(*id), Some(asked.snapshot.version)),
+                None => (id.position() - 1, None),
+            },
+            Moment::Version(id) => (*self.span(moment, now).await?.end(), Some(id.0)),
+            Moment::Time(_) => (*self.span(moment, now).await?.end(), None),
+        };
+        let mut version = recorded.unwrap_or(now.version);
+        while recorded.is_none() && version > position {
+            version = self.version(VersionId(version)).await?.0.parent;
+        }
+        if version == 0 {
+            return Err(Error::Input(format!(
+                "the agent `{}` did not exist yet at that moment",
+                self.name
+            )));
+        }
+        Ok(Head { position, version, ..now })
     }
 
     /// The positions that were written at a moment. For a version, they are it and the cases that came with it.

@@ -1,8 +1,11 @@
 //! Scores answers against the truth.
 
+use std::ops::Range;
+
 use foldhash::HashMap;
 use serde::Serialize;
 
+use crate::memory::{Outcome, Resolution};
 use crate::term::Term;
 
 /// The normal quantile of a two-sided 95% interval.
@@ -15,6 +18,22 @@ pub enum Verdict {
     Unanswered,
     /// It had a fault, which is no wrong answer.
     Failed,
+}
+
+impl Verdict {
+    /// Of an outcome, or of a solve that came to none.
+    pub fn of(outcome: Option<&Outcome>) -> Verdict {
+        match outcome.filter(|own| own.resolution().and_then(Resolution::failure).is_none()) {
+            Some(outcome) => outcome.answer.clone().map_or(Verdict::Unanswered, Verdict::Answered),
+            None => Verdict::Failed,
+        }
+    }
+}
+
+/// Cuts so many episodes into at most ten periods of equal size, with ten or more in each if it can.
+pub fn periods(episodes: usize) -> impl Iterator<Item = Range<usize>> {
+    let count = (episodes / 10).clamp(1, 10).min(episodes);
+    (0..count).map(move |number| number * episodes / count..(number + 1) * episodes / count)
 }
 
 /// How a strategy did on some cases.

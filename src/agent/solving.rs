@@ -59,6 +59,24 @@ impl Job {
     }
 }
 
+/// Ends a long work once several of its solves have spent a whole budget, since each takes seconds.
+#[derive(Default)]
+pub struct Runaways(AtomicUsize);
+
+impl Runaways {
+    const MOST: usize = 10;
+
+    pub fn count(&self, error: &SolveError) -> Result<()> {
+        if error.fault.is_spent_budget() && self.0.fetch_add(1, Relaxed) >= Runaways::MOST {
+            return Err(Error::Input(format!(
+                "it was stopped, since more than {} solves ran past a limit: {error}",
+                Runaways::MOST
+            )));
+        }
+        Ok(())
+    }
+}
+
 /// Takes each paused job to its next stop. Jobs are left as they are behind one that has a fault or
 /// has used its slice, and new ones while those that wait hold a whole budget of memory between them.
 fn advance(jobs: &mut [Job], world: &World) {
@@ -118,6 +136,23 @@ impl Agent {
     /// Works until every job is done or has a solution, up to the first that has a fault.
     pub(super) async fn drive(&self, world: &Arc<World>, jobs: Vec<Job>) -> Result<Vec<Job>> {
         Ok(self.drive_within(world, jobs, None).await?.expect("there is no deadline to pass"))
+    }
+
+    /// The same past faults. From the first one on, jobs go one at a time.
+    pub(super) async fn drive_all(
+        &self,
+        world: &Arc<World>,
+        jobs: Vec<Job>,
+        runaways: &Runaways,
+    ) -> Result<Vec<Job>> {
+        let mut done = self.drive(world, jobs).await?;
+        let sound = done.iter().take_while(|job| job.progress.is_ok()).count();
+        for job in done.split_off(sound) {
+            let job = self.drive(world, vec![job]).await?.remove(0);
+            job.progress.as_ref().err().map_or(Ok(()), |error| runaways.count(error))?;
+            done.push(job);
+        }
+        Ok(done)
     }
 
     /// The same for one job, whose fault is the error.

@@ -8,14 +8,11 @@ use serde::Serialize;
 use super::activity::{Activity, Asked};
 use super::compute::compute;
 use super::keeper::Needs;
-use super::score::Verdict;
+use super::score::{Verdict, periods};
 use super::{Agent, Error, Result, Score, Source};
-use crate::recall::Kind;
+use crate::recall::Schema;
 use crate::term::{Term, Text};
 
-/// A activity is cut into at most this many periods, and no more than leave each this many episodes.
-const PERIODS: usize = 10;
-const PERIOD_EPISODES: usize = 10;
 const CONFUSIONS: usize = 10;
 
 /// How one task is doing.
@@ -117,34 +114,20 @@ impl Agent {
             if !known && activity.asked.is_empty() {
                 return Err(Error::unknown("task", &name, in_force.tasks()));
             }
-            let kind = in_force.schema(&name).answer_field().map(|field| field.kind);
-            all.push(compute(move || Status::of(name, kind, &activity)).await);
+            let schema = in_force.schema(&name);
+            all.push(compute(move || Status::of(name, &schema, &activity)).await);
         }
         Ok(all)
     }
 }
 
 impl Status {
-    fn of(task: Text, kind: Option<Kind>, activity: &Activity) -> Status {
+    fn of(task: Text, schema: &Schema, activity: &Activity) -> Status {
         let Activity { asked, precedents, taught, lived, .. } = activity;
-        let truths = || asked.iter().filter_map(|one| one.truth.as_ref());
-        // A task that was never taught has no kind, so what it has heard decides.
-        let quantity = kind.map_or_else(
-            || {
-                truths().all(|truth| truth.as_f64().is_some())
-                    && truths().any(|truth| matches!(truth, Term::Float(_)))
-            },
-            |kind| kind == Kind::Number,
-        );
-        let count = (asked.len() / PERIOD_EPISODES).clamp(1, PERIODS).min(asked.len());
-        let period = |number: usize| {
-            let [start, end] = [number, number + 1].map(|edge| edge * asked.len() / count);
-            let next = asked.get(end).map_or(u64::MAX, |next| next.episode.position());
-            Period::of(
-                &asked[start..end],
-                precedents.partition_point(|since| *since < next),
-                quantity,
-            )
+        let quantity = activity.is_of_quantities(schema);
+        let period = |span: std::ops::Range<usize>| {
+            let next = asked.get(span.end).map_or(u64::MAX, |next| next.episode.position());
+            Period::of(&asked[span], precedents.partition_point(|since| *since < next), quantity)
         };
         let reviewed = || asked.iter().filter(|one| one.reviewed);
         let confirmations =
@@ -159,7 +142,7 @@ impl Status {
             confirmations,
             sources: sources(asked),
             confusions: if quantity { Vec::new() } else { confusions(asked) },
-            periods: (0..count).map(period).collect(),
+            periods: periods(asked.len()).map(period).collect(),
         }
     }
 }
@@ -170,11 +153,11 @@ impl Period {
         let measured = answered().filter(|one| one.measured);
         let score =
             Score::of(measured.filter_map(|one| Some((&one.given, one.truth.as_ref()?))), quantity);
-        let time = |one: &Asked| Some(jiff::Timestamp::from_second(one.time).ok()?.to_string());
+        let time = |one: &Asked| super::moment::timestamp(one.time);
         let answered = answered().count();
         Period {
-            from: asked.first().and_then(time),
-            to: asked.last().and_then(time),
+            from: asked.first().map(time),
+            to: asked.last().map(time),
             precedents,
             asked: asked.len(),
             answered,

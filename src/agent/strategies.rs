@@ -132,28 +132,26 @@ impl Agent {
     }
 }
 
-/// Some of the theories in force, with `extra` ones in place of any that have their names.
+/// Some of the theories in force, with `extra` ones in place of any that have their names, and the
+/// strategies as this release ships them.
 pub(super) fn scratch(
     known: &Knowledge,
     wanted: impl Fn(&Theory) -> bool,
     extra: &[Theory],
 ) -> Result<Knowledge> {
-    let replaced = |theory: &Theory| extra.iter().any(|other| other.name() == theory.name());
-    let mut theories: Vec<_> = known
-        .theories
-        .iter()
-        .filter(|theory| wanted(theory) && !replaced(theory))
-        .cloned()
-        .collect();
-    let ids = theories.iter().flat_map(|theory| theory.clauses()).map(|clause| clause.id.0);
+    let mut theories: Vec<_> =
+        known.theories.iter().filter(|theory| wanted(theory)).cloned().collect();
+    let kept =
+        theories.iter().filter(|theory| extra.iter().all(|other| other.name() != theory.name()));
+    let ids = kept.flat_map(|theory| theory.clauses()).map(|clause| clause.id.0);
     let mut version = Version { last_clause: ids.max().unwrap_or(0), ..Version::default() };
     for mut theory in extra.iter().cloned() {
         version.number(&mut theory, None);
-        theories.push(theory.into());
+        match theories.iter_mut().find(|own| own.name() == theory.name()) {
+            Some(own) => *own = theory.into(),
+            None => theories.push(theory.into()),
+        }
     }
-    let mut shipped = known.shipped.clone();
-    if shipped.is_empty() {
-        shipped.extend(shipped_strategies().iter().cloned().map(Into::into));
-    }
+    let shipped = shipped_strategies().iter().cloned().map(Into::into).collect();
     Ok(Knowledge::compile(theories, shipped, Instrument::Plain)?)
 }

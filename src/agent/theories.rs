@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::keeper::Needs;
-use super::versions::Draft;
+use super::keeper::{Needs, View};
+use super::versions::{self, Draft};
 use super::{Agent, Created, Error, Result, lint};
 use crate::reflect::{Knowledge, Revision};
 use crate::solve::{Fault, Instrument, SolveError};
@@ -47,6 +47,40 @@ impl Agent {
     /// A theory defines part of the language, or declares a task wrongly.
     pub async fn load(&self, theories: impl IntoIterator<Item = Theory>) -> Result<Loaded> {
         let theories: Vec<Theory> = theories.into_iter().collect();
+        loop {
+            let view = self.view(Needs::Nothing).await?;
+            let (draft, loaded) = self.loading(&view, &theories, &[]).await?;
+            if self.commit(draft).await?.is_some() {
+                return Ok(loaded);
+            }
+        }
+    }
+
+    /// [Loads](Agent::load) theories into every agent of the memory, once each is known to take them.
+    ///
+    /// # Errors
+    /// As for [`Agent::load`], for any of the agents. The error names it.
+    pub async fn load_everywhere(&self, theories: Vec<Theory>) -> Result<Vec<(Text, Loaded)>> {
+        let (agents, mut all) = (self.everyone().await?, Vec::new());
+        for agent in &agents {
+            let check =
+                async { agent.loading(&agent.view(Needs::Nothing).await?, &theories, &[]).await };
+            check.await.map_err(|error| agent.own(error))?;
+        }
+        for agent in agents {
+            let loaded = agent.load(theories.clone()).await.map_err(|error| agent.own(error))?;
+            all.push((agent.name, loaded));
+        }
+        Ok(all)
+    }
+
+    /// The commit that would load theories, and take out those that are named in `without`.
+    pub(super) async fn loading(
+        &self,
+        view: &View,
+        theories: &[Theory],
+        without: &[String],
+    ) -> Result<(Draft, Loaded)> {
         let names: Vec<&str> = theories.iter().map(Theory::name).collect();
         if let Some((_, name)) =
             names.iter().enumerate().find(|(index, name)| names[..*index].contains(name))
@@ -55,63 +89,43 @@ impl Agent {
                 "two theories are named `{name}`, so one would replace the other"
             )));
         }
-        loop {
-            let view = self.view(Needs::Nothing).await?;
-            let mut draft = Draft::new(view.head);
-            let mut revision = draft.revise(&view, format!("load {}", names.join(" ")));
-            let mut loaded = Loaded {
-                theories: Vec::new(),
-                created: self.created(&view).await?,
-                warnings: Vec::new(),
-            };
-            for theory in &theories {
-                let (clauses, before) = (theory.clauses().len(), revision.version.last_clause);
-                let replaced =
-                    draft.add(theory.clone(), &mut revision).map(|old| old.clauses().len());
-                let kept = clauses - (revision.version.last_clause - before) as usize;
-                loaded.theories.push(LoadedTheory {
-                    name: theory.name().into(),
-                    clauses,
-                    replaced,
-                    kept,
-                });
-                loaded.warnings.extend(lint::clauses(theory));
-            }
-            loaded
-                .warnings
-                .extend(self.unlearn(&view.in_force.knowledge, &mut revision, &names).await?);
-            let knowledge = draft.adopt(revision).await?;
-            self.check_declared(&view.in_force.knowledge, &knowledge, &theories)?;
-            loaded.created.tasks = knowledge
-                .declared
-                .keys()
-                .filter(|task| {
-                    !view.in_force.has_task(task)
-                        && knowledge.choosers.values().all(|chooser| chooser != *task)
-                })
-                .cloned()
-                .collect();
-            loaded.warnings.extend(self.check_programs(&knowledge, &names)?);
-            let tasks: Vec<&str> = view.in_force.tasks().chain(knowledge.tasks()).collect();
-            loaded.warnings.extend(lint::stray_likenesses(&knowledge.theories, &tasks));
-            loaded.warnings.extend(lint::lost_spares(&view.in_force.knowledge, &knowledge));
-            for task in view.in_force.version.schemas.keys() {
-                loaded.warnings.extend(lint::likenesses(
-                    &knowledge.theories,
-                    task,
-                    &view.in_force.schema(task),
-                ));
-                loaded.warnings.extend(lint::fields(
-                    &knowledge.reads(task),
-                    &view.in_force.schema(task),
-                    &[],
-                    true,
-                ));
-            }
-            if self.commit(draft).await?.is_some() {
-                return Ok(loaded);
-            }
+        let (mut draft, in_force) = (Draft::new(view.head), &view.in_force);
+        let mut revision = draft.revise(view, format!("load {}", names.join(" ")));
+        revision.retain(|theory| !without.iter().any(|name| theory.is_named(name)));
+        let mut loaded = Loaded {
+            theories: Vec::new(),
+            created: self.created(view).await?,
+            warnings: Vec::new(),
+        };
+        for theory in theories {
+            let (clauses, before) = (theory.clauses().len(), revision.version.last_clause);
+            let replaced = draft.add(theory.clone(), &mut revision).map(|old| old.clauses().len());
+            let kept = clauses - (revision.version.last_clause - before) as usize;
+            loaded.theories.push(LoadedTheory {
+                name: theory.name().into(),
+                clauses,
+                replaced,
+                kept,
+            });
+            loaded.warnings.extend(lint::clauses(theory));
         }
+        loaded.warnings.extend(self.unlearn(&in_force.knowledge, &mut revision, &names).await?);
+        let knowledge = draft.adopt(revision).await?;
+        self.check_declared(&in_force.knowledge, &knowledge, theories)?;
+        let is_new = |task: &&Text| {
+            !in_force.has_task(task) && knowledge.choosers.values().all(|chooser| chooser != *task)
+        };
+        loaded.created.tasks = knowledge.declared.keys().filter(is_new).cloned().collect();
+        loaded.warnings.extend(self.check_programs(&knowledge, &names)?);
+        let tasks: Vec<&str> = in_force.tasks().chain(knowledge.tasks()).collect();
+        loaded.warnings.extend(lint::stray_likenesses(&knowledge.theories, &tasks));
+        loaded.warnings.extend(lint::lost_spares(&in_force.knowledge, &knowledge));
+        for task in in_force.version.schemas.keys() {
+            let schema = in_force.schema(task);
+            loaded.warnings.extend(lint::likenesses(&knowledge.theories, task, &schema));
+            loaded.warnings.extend(lint::fields(&knowledge.reads(task), &schema, &[], true));
+        }
+        Ok((draft, loaded))
     }
 
     /// Takes theories out of force, as one new version. Earlier episodes are still explained by them.
@@ -125,27 +139,32 @@ impl Agent {
             let mut draft = Draft::new(view.head);
             let mut revision = draft.revise(&view, format!("unload {}", names.join(" ")));
             for name in names {
-                revision.theories.iter().find(|theory| is_named(theory, name)).ok_or_else(
-                    || {
-                        Error::unknown(
-                            "theory",
-                            name,
-                            revision.theories.iter().map(|theory| theory.name()),
-                        )
-                    },
-                )?;
-                revision.retain(|theory| !is_named(theory, name));
+                named(&revision.theories, name)?;
+                revision.retain(|theory| !theory.is_named(name));
             }
-            let mut warnings = self.unlearn(&view.in_force.knowledge, &mut revision, &[]).await?;
-            let knowledge = draft.adopt(revision).await?;
-            self.check_declared(&view.in_force.knowledge, &knowledge, &[])?;
+            let warnings = self.settle_removals(&view, &mut draft, revision, &[]).await?;
             if self.commit(draft).await?.is_some() {
-                warnings
-                    .extend(knowledge.plain.program.undefined().iter().map(ToString::to_string));
-                warnings.extend(lint::lost_spares(&view.in_force.knowledge, &knowledge));
                 return Ok(warnings);
             }
         }
+    }
+
+    /// Adopts a revision that may have lost clauses, less what was learned from those unless it is
+    /// `exempt`. Returns warnings.
+    pub(super) async fn settle_removals(
+        &self,
+        view: &View,
+        draft: &mut Draft,
+        mut revision: versions::Revision,
+        exempt: &[&str],
+    ) -> Result<Vec<String>> {
+        let old = &view.in_force.knowledge;
+        let mut warnings = self.unlearn(old, &mut revision, exempt).await?;
+        let new = draft.adopt(revision).await?;
+        self.check_declared(old, &new, &[])?;
+        warnings.extend(new.plain.program.undefined().iter().map(ToString::to_string));
+        warnings.extend(lint::lost_spares(old, &new));
+        Ok(warnings)
     }
 
     /// Checks the strategies that tasks name. A name that another program binds is left alone.
@@ -214,11 +233,8 @@ impl Agent {
     pub async fn show(&self, name: Option<&str>) -> Result<String> {
         let knowledge = self.consulted(Needs::Nothing).await?.0.in_force.knowledge.clone();
         if let Some(name) = name {
-            let all = || knowledge.theories.iter().chain(&knowledge.shipped);
-            let found = all().find(|theory| is_named(theory, name));
-            return found
-                .map(|theory| theory.source().into())
-                .ok_or_else(|| Error::unknown("theory", name, all().map(|theory| theory.name())));
+            let all = knowledge.theories.iter().chain(&knowledge.shipped);
+            return Ok(named(all, name)?.source().into());
         }
         let mut text = String::new();
         let (learned, written): (Vec<_>, Vec<_>) = knowledge
@@ -232,8 +248,14 @@ impl Agent {
     }
 }
 
-fn is_named(theory: &Theory, name: &str) -> bool {
-    theory.name() == name || theory.file() == name
+/// The theory of this name, or else an error that suggests one.
+pub(super) fn named<'a>(
+    theories: impl IntoIterator<Item = &'a Arc<Theory>> + Clone,
+    name: &str,
+) -> Result<&'a Arc<Theory>> {
+    let names = theories.clone().into_iter().map(|theory| theory.name());
+    let found = theories.into_iter().find(|theory| theory.is_named(name));
+    found.ok_or_else(|| Error::unknown("theory", name, names))
 }
 
 fn print(theory: &Theory, knowledge: &Knowledge, out: &mut String) -> std::fmt::Result {

@@ -146,6 +146,26 @@ impl Revision {
         (self.theories, self.version.theories) = each.filter(|(theory, _)| test(theory)).unzip();
     }
 
+    /// Puts a stored theory in place of the one of its name, or else where it was on an old shelf.
+    pub fn put_back(&mut self, theory: Arc<Theory>, position: u64, shelf: &[u64]) {
+        let followers = &shelf[shelf.iter().take_while(|own| **own != position).count()..];
+        let range = match self.theories.iter().position(|own| own.name() == theory.name()) {
+            Some(place) => place..place + 1,
+            None => {
+                let place =
+                    self.version.theories.iter().take_while(|own| !followers.contains(own)).count();
+                place..place
+            }
+        };
+        self.version.theories.splice(range.clone(), [position]);
+        self.theories.splice(range, [theory]);
+    }
+
+    /// Adds a theory, or replaces the one of its name, where that is never to be stored.
+    pub fn suppose(&mut self, theory: Theory) {
+        Draft::new(Head { position: u32::MAX.into(), ..Head::default() }).add(theory, self);
+    }
+
     pub async fn compile(&self) -> Result<Arc<Knowledge>> {
         if self.version.has_theories_of(&self.base.version) {
             return Ok(self.base.knowledge.clone());

@@ -65,8 +65,7 @@ impl Agent {
         let budget =
             Budget { steps: Instrument::Traced.allow(self.limits.steps), ..self.limits.budget() };
         let mut world = World::new(then.knowledge, budget, Arc::default());
-        // A row of a run could see the rows before it.
-        world.position = if snapshot.own > 0 { id.position() - 1 } else { snapshot.position };
+        world.position = snapshot.reach(id);
         world.schemas = then.schemas;
         let context = Context { agent: self, world: world.into(), problem: &problem, asked };
 

@@ -149,6 +149,9 @@ pub enum Command {
         /// Their encoding, if it is not UTF-8
         #[arg(long)]
         encoding: Option<String>,
+        /// Load them into every agent of the memory
+        #[arg(long)]
+        all_agents: bool,
     },
     /// Take theories out of force, as a new version
     Unload {
@@ -178,6 +181,10 @@ pub enum Command {
     },
     /// Compare strategies on solved cases, leaving the memory untouched
     Eval(Eval),
+    #[command(flatten)]
+    Again(crate::replay::Command),
+    #[command(flatten)]
+    History(crate::history::Command),
     /// Erase episodes for good, with all that derives from them
     Forget(crate::forget::Args),
     #[command(flatten)]

@@ -1,9 +1,11 @@
 //! Learning curves as an SVG picture.
 
 use std::fmt::{self, Write};
+use std::path::Path;
 
 use massive_memory::{Evaluated, Kind};
 
+use crate::output::{Failure, Result};
 use crate::report::rounded;
 
 /// The plot's edges within the picture. The legend stands to its right.
@@ -17,15 +19,25 @@ const COLOURS: [&str; 6] = ["#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00
 
 const TITLE: &str = "<title>Learning curves</title>";
 
-/// Whether a file is one that [`curves`] drew.
-pub fn is_chart(bytes: &[u8]) -> bool {
-    bytes.starts_with(b"<svg") && String::from_utf8_lossy(bytes).contains(TITLE)
+/// Refuses a file that has anything in it but a picture of curves.
+pub fn check(path: &Path) -> Result {
+    let is_chart =
+        |bytes: &[u8]| bytes.starts_with(b"<svg") && String::from_utf8_lossy(bytes).contains(TITLE);
+    if std::fs::read(path).is_ok_and(|bytes| !bytes.is_empty() && !is_chart(&bytes)) {
+        return Err(Failure::Other(format!(
+            "{} holds something else, so it is not replaced",
+            path.display()
+        )));
+    }
+    Ok(())
 }
 
-pub fn curves(evaluated: &Evaluated) -> String {
+pub fn write(path: &Path, evaluated: &Evaluated) -> Result {
     let mut svg = String::new();
     draw(evaluated, &mut svg).expect("writing to a string cannot fail");
-    svg
+    let unwritten =
+        |error| Failure::Other(format!("{} cannot be written: {error}", path.display()));
+    std::fs::write(path, svg).map_err(unwritten)
 }
 
 fn draw(evaluated: &Evaluated, svg: &mut String) -> fmt::Result {
@@ -35,7 +47,7 @@ fn draw(evaluated: &Evaluated, svg: &mut String) -> fmt::Result {
     let measures =
         results.iter().flat_map(|result| &result.curve).filter_map(|(_, measure)| *measure);
     let highest = if quantity { measures.fold(f64::MIN_POSITIVE, f64::max) } else { 1.0 };
-    // Each size is twice the one before, so even steps make a logarithmic axis.
+    // Sizes double or grow evenly, so even steps make a logarithmic axis or a linear one.
     let x = |point: usize| LEFT + (RIGHT - LEFT) * (point as f64 + 0.5) / sizes.len() as f64;
     let y = |measure: f64| BOTTOM - (BOTTOM - TOP) * measure / highest;
 
@@ -53,7 +65,7 @@ fn draw(evaluated: &Evaluated, svg: &mut String) -> fmt::Result {
         text(svg, (x(point), BOTTOM + 20.0), "middle", &size.to_string())?;
     }
     let title = format!(
-        "{}, by the number of cases taught",
+        "{}, by the number of cases so far",
         if quantity { "Mean error" } else { "Share right" }
     );
     text(svg, ((LEFT + RIGHT) / 2.0, BOTTOM + 46.0), "middle", &title)?;

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use massive_memory::input::{self, Contents, Options};
 use massive_memory::{
-    Agent, Answer, EpisodeId, Evaluation, Feedback, Moment, Problems, Recall, Split, Term, Text,
+    Agent, Answer, EpisodeId, Evaluated, Evaluation, Feedback, Loaded, Moment, Problems, Recall,
+    Split, Term, Text, Theory,
 };
 use serde::Serialize;
 use serde_json::json;
@@ -29,6 +30,14 @@ struct Heard<'a> {
     #[serde(flatten)]
     answer: &'a Answer,
     truth: &'a Term,
+}
+
+/// What `load` did to one of all agents.
+#[derive(Serialize)]
+struct LoadedInto<'a> {
+    agent: &'a Text,
+    #[serde(flatten)]
+    loaded: &'a Loaded,
 }
 
 /// A solution of `query`.
@@ -99,16 +108,8 @@ impl Session {
                     report::neighbours(numbers.next().flatten(), &recalled.neighbours)
                 })
             }
-            Command::Load { files, encoding } => {
-                let options =
-                    Options { encoding, limits: self.global.limits(), ..Options::default() };
-                let theories = files
-                    .iter()
-                    .map(|file| input::read_theory(file, &options))
-                    .collect::<massive_memory::Result<Vec<_>>>()?;
-                let loaded = output.during("compiling", agent.load(theories)).await?;
-                self.announce(&loaded.created, &loaded.warnings);
-                output.one(&loaded, |loaded| report::loaded(loaded))
+            Command::Load { files, encoding, all_agents } => {
+                self.load(self.theories(&files, encoding)?, all_agents).await
             }
             Command::Unload { names } => {
                 output.notes(
@@ -133,6 +134,8 @@ impl Session {
             }
             Command::Strategies { name } => self.strategies(name).await,
             Command::Eval(eval) => self.eval(eval).await,
+            Command::Again(command) => self.go_again(command).await,
+            Command::History(command) => self.look_back(command).await,
             Command::Forget(args) => self.forget(args).await,
             Command::Transfer(command) => self.transfer(command).await,
             Command::Keeping(command) => self.keep(command).await,
@@ -253,20 +256,8 @@ impl Session {
             curves,
             reading,
         } = eval;
-        let is_other = |path: &&PathBuf| {
-            std::fs::read(path).is_ok_and(|bytes| !bytes.is_empty() && !chart::is_chart(&bytes))
-        };
-        if let Some(path) = curves.as_ref().filter(is_other) {
-            return Err(Failure::Other(format!(
-                "{} holds something else, so it is not replaced",
-                path.display()
-            )));
-        }
-        let options = Options { limits: self.global.limits(), ..Options::default() };
-        let theories = theory
-            .iter()
-            .map(|file| input::read_theory(file, &options))
-            .collect::<massive_memory::Result<_>>()?;
+        curves.as_deref().map_or(Ok(()), chart::check)?;
+        let theories = self.theories(&theory, None)?;
         let cases = self.read(&file, &reading, Some(&answer)).await?;
         let split = match test {
             Some(test) => Split::Test(self.read(&test, &reading, Some(&answer)).await?),
@@ -279,14 +270,41 @@ impl Session {
             .output
             .during("evaluating", self.agent.evaluate(cases, &answer, evaluation))
             .await?;
+        self.compare(&evaluated, curves.as_deref())
+    }
+
+    /// Prints how strategies did, and draws their curves if there is a file for them.
+    pub fn compare(&self, evaluated: &Evaluated, curves: Option<&Path>) -> Result {
         self.output.notes("warning", &evaluated.warnings);
-        let mut lines = report::evaluated(&evaluated).into_iter();
+        let mut lines = report::evaluated(evaluated).into_iter();
         self.output.each(&evaluated.results, |_| lines.next().unwrap_or_default())?;
-        let Some(path) = curves else { return Ok(()) };
-        let written = std::fs::write(&path, chart::curves(&evaluated));
-        written.map_err(|error| {
-            Failure::Other(format!("{} cannot be written: {error}", path.display()))
+        curves.map_or(Ok(()), |path| chart::write(path, evaluated))
+    }
+
+    async fn load(&self, theories: Vec<Theory>, all_agents: bool) -> Result {
+        if !all_agents {
+            let loaded = self.output.during("compiling", self.agent.load(theories)).await?;
+            self.announce(&loaded.created, &loaded.warnings);
+            return self.output.one(&loaded, |loaded| report::loaded(loaded));
+        }
+        let all = self.output.during("compiling", self.agent.load_everywhere(theories)).await?;
+        for (agent, loaded) in &all {
+            let whose = |warning| format!("agent `{agent}`: {warning}");
+            self.output.notes("warning", loaded.warnings.iter().map(whose));
+        }
+        self.output.each(all.iter().map(|(agent, loaded)| LoadedInto { agent, loaded }), |into| {
+            let lines = report::loaded(into.loaded);
+            lines
+                .lines()
+                .map(|line| format!("{}: {line}", into.agent))
+                .collect::<Vec<_>>()
+                .join("\n")
         })
+    }
+
+    pub fn theories(&self, files: &[PathBuf], encoding: Option<String>) -> Result<Vec<Theory>> {
+        let options = Options { encoding, limits: self.global.limits(), ..Options::default() };
+        files.iter().map(|file| Ok(input::read_theory(file, &options)?)).collect()
     }
 
     /// Prints up to `limit` solutions, and returns how many.
@@ -319,10 +337,11 @@ impl Session {
     }
 
     async fn at(&self, when: &When, agent: Agent) -> Result<Agent> {
-        Ok(match &when.as_of {
-            Some(moment) => agent.as_of(self.moment(moment).await?),
-            None => agent,
-        })
+        Ok(self.moment_if(when.as_of.as_deref()).await?.into_iter().fold(agent, Agent::as_of))
+    }
+
+    pub async fn moment_if(&self, text: Option<&str>) -> Result<Option<Moment>> {
+        Ok(if let Some(text) = text { Some(self.moment(text).await?) } else { None })
     }
 
     pub async fn moment(&self, text: &str) -> Result<Moment> {

@@ -8,9 +8,11 @@ mod commands;
 mod destination;
 mod fit;
 mod forget;
+mod history;
 mod keeping;
 mod output;
 mod repl;
+mod replay;
 mod report;
 mod round_trip;
 mod status;
@@ -42,10 +44,13 @@ fn main() -> ExitCode {
         .with_writer(std::io::stderr)
         .init();
 
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()
-        .expect("a runtime can be started");
+    // Threads for the executor cost start-up time, and only pay where lives are led side by side.
+    let mut builder = match command {
+        Command::Again(_) | Command::Repl => tokio::runtime::Builder::new_multi_thread(),
+        _ => tokio::runtime::Builder::new_current_thread(),
+    };
+    let runtime =
+        builder.thread_stack_size(8 << 20).enable_all().build().expect("a runtime can be started");
     let done = runtime.block_on(async {
         let output = Output::new(global.json);
         let agent = Memory::new(&global.memory)

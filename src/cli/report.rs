@@ -299,8 +299,7 @@ pub fn evaluated(evaluated: &Evaluated) -> Vec<String> {
             "{name:width$}  {measure:>10}  {interval:>18}{wrong}  {unanswered:>10}  {errors:>6}  {seconds:>7}"
         )
     };
-    let figure =
-        |value: f64| if quantity { rounded(value) } else { format!("{:.1}%", value * 100.0) };
+    let figure = |measure| figure(evaluated, measure);
     let line = |Measured { strategy, score, seconds, .. }: &Measured| {
         let measure = score.measure.map(figure).unwrap_or_default();
         let interval =
@@ -321,6 +320,15 @@ pub fn evaluated(evaluated: &Evaluated) -> Vec<String> {
     ];
     lines[0].insert_str(0, &(row(header) + "\n"));
     lines
+}
+
+/// A mean error, or a share.
+pub fn figure(evaluated: &Evaluated, measure: f64) -> String {
+    if evaluated.answer_kind == Kind::Number {
+        rounded(measure)
+    } else {
+        format!("{:.1}%", measure * 100.0)
+    }
 }
 
 /// To about four significant digits.

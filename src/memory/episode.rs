@@ -202,6 +202,14 @@ pub struct Snapshot {
     pub own: u64,
 }
 
+impl Snapshot {
+    /// The last position that an episode with this snapshot could see. A row of a run could see the
+    /// rows before it.
+    pub fn reach(&self, episode: EpisodeId) -> u64 {
+        if self.own > 0 { episode.position() - 1 } else { self.position }
+    }
+}
+
 /// A declared task, a metatask or a method in Rust that an ask called. It is an episode of its own
 /// task, whose id is a [part](EpisodeId::part) of the ask's.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -175,6 +175,9 @@ impl Resolution {
 }
 
 impl Outcome {
+    pub const UNFINISHED: Outcome =
+        Outcome { answer: None, failed: Vec::new(), basis: Basis::Unfinished };
+
     /// The episodes that the answer rests on.
     pub fn precedents(&self) -> Vec<EpisodeId> {
         match &self.basis {

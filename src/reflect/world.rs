@@ -74,6 +74,11 @@ impl World {
         }
     }
 
+    /// The same world at another position, from where it has yet to be given anything.
+    pub fn at(&self, position: u64) -> World {
+        World { position, given: Arc::default(), pools: Arc::default(), ..self.clone() }
+    }
+
     /// The strategy that meets a task's impasses.
     pub fn strategy(&self, task: &str) -> Term {
         let chosen =

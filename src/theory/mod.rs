@@ -118,6 +118,11 @@ impl Clause {
         Predicate::of(&self.head).expect("the reader checks heads")
     }
 
+    /// The clause on one line.
+    pub(crate) fn line(&self) -> String {
+        self.to_string().lines().map(str::trim).collect::<Vec<_>>().join(" ")
+    }
+
     /// The clause as `Head :- Body`.
     pub(crate) fn to_term(&self) -> Term {
         Term::apply(":-", [self.head.clone(), Expander::conjunction(&self.body)])
@@ -183,7 +188,16 @@ impl Theory {
 
     /// The theory's name.
     pub fn name(&self) -> &str {
-        self.file.rsplit_once('.').map_or(&self.file, |(stem, _)| stem)
+        Theory::name_of(&self.file)
+    }
+
+    pub(crate) fn name_of(file: &str) -> &str {
+        file.rsplit_once('.').map_or(file, |(stem, _)| stem)
+    }
+
+    /// Whether this is its name, or its file's.
+    pub(crate) fn is_named(&self, name: &str) -> bool {
+        self.name() == name || self.file == name
     }
 
     /// The name of the file that it came from.

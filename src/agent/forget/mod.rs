@@ -299,15 +299,7 @@ fn mentions(theory: &Theory, matcher: &Matcher) -> Vec<String> {
         clause.to_term().walk(&mut |term| found |= matcher.is_named_by(term));
         found
     });
-    let one_line = |text: String| text.split_whitespace().collect::<Vec<_>>().join(" ");
     clauses
-        .map(|clause| {
-            format!(
-                "{}:{}: {:.200}",
-                theory.file(),
-                clause.place.line,
-                one_line(clause.to_string())
-            )
-        })
+        .map(|clause| format!("{}:{}: {:.200}", theory.file(), clause.place.line, clause.line()))
         .collect()
 }

@@ -1,0 +1,56 @@
+//! What has been forgotten from a log, as its tombstones tell.
+
+use foldhash::HashMap;
+
+use crate::agent::Result;
+use crate::agent::log::Log;
+use crate::memory::{Block, Entry, Episode, EpisodeId, Part, Series};
+use crate::reflect::World;
+
+#[derive(Default)]
+pub struct Losses {
+    /// The first position that each series has lost, in whole or in part.
+    series: HashMap<Series, u64>,
+    /// The positions of the theories that have, in order.
+    pub theories: Vec<u64>,
+}
+
+impl Losses {
+    pub async fn read(log: &Log, through: u64) -> Result<Losses> {
+        let marred = |block: &Block| {
+            let mut entries = block.decode()?.0;
+            entries.retain(|(_, entry)| entry.is_marred());
+            Ok(entries)
+        };
+        let (mut losses, mut scan) =
+            (Losses::default(), log.scan(Part::Marred, 0, through, marred));
+        while let Some(entries) = scan.next().await? {
+            for (id, entry) in entries {
+                losses.theories.extend(matches!(entry, Entry::Theory(_)).then(|| id.position()));
+                for series in
+                    if let Entry::Erased(series) = entry { series } else { entry.series() }
+                {
+                    losses.series.entry(series).or_insert(id.position());
+                }
+            }
+        }
+        Ok(losses)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.series.is_empty() && self.theories.is_empty()
+    }
+
+    /// Whether an episode has lost part of its record, or any episode that it could see in a world.
+    pub fn touch(&self, id: EpisodeId, episode: &Episode, world: &World) -> bool {
+        let is_lost =
+            |series: &Series| self.series.get(series).is_some_and(|at| *at < id.position());
+        // Clauses that were made for an impasse go with any earlier episode of its task.
+        let tasks = episode.subtasks().iter().map(|part| &part.task).chain([&episode.task]);
+        let mut own =
+            tasks.flat_map(|task| [false, true].map(|asks| Series { task: task.clone(), asks }));
+        episode.asked.as_ref().is_some_and(|asked| asked.is_marred())
+            || world.has_any(is_lost)
+            || own.any(|series| is_lost(&series))
+    }
+}
