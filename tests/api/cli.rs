@@ -47,10 +47,12 @@ pub fn lines_on(threads: usize, folder: &Path, line: &str, input: &str) -> Vec<V
 }
 
 #[test]
-fn the_commands_in_the_readme_work_in_order() {
+fn the_commands_in_the_readme_and_those_that_go_on_from_it_work_in_order() {
     let folder = tempfile::tempdir().unwrap();
-    let readme = include_str!("../../README.md").lines();
-    let commands: Vec<&str> = readme
+    let pages = [include_str!("../../docs/replay.md"), include_str!("../../docs/history.md")];
+    let openings = pages.map(|page| page.split("```").nth(1).unwrap());
+    let commands: Vec<&str> = ([include_str!("../../README.md")].into_iter().chain(openings))
+        .flat_map(str::lines)
         .filter_map(|line| {
             line.strip_prefix("cargo run --release -- ").or(line.strip_prefix("mma "))
         })

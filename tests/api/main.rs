@@ -7,20 +7,24 @@ mod cli;
 mod contract;
 mod default;
 mod files;
+mod forget;
+mod history;
 mod language;
 mod memory;
 mod reflection;
+mod replay;
 mod retrieval;
 mod round_trip;
 mod status;
 mod strategies;
 mod text;
+mod transfer;
 
 use std::path::PathBuf;
 
 use massive_memory::input::{self, Options};
 use massive_memory::{
-    Agent, Answer, EpisodeId, Forget, Forgotten, Ground, Memory, Problems, Recall, Result,
+    Agent, Answer, EpisodeId, Forget, Forgotten, Ground, Memory, Problems, Recall, Replay, Result,
     Selection, Taught, Theory,
 };
 use serde_json::{Value, json};
@@ -88,6 +92,39 @@ impl Scratch {
 
 fn file(text: &str) -> Problems {
     input::parse("cases.txt", text.as_bytes(), &Options::default()).unwrap().problems
+}
+
+/// A table of made-up cases, whose `label` follows from their other fields in a way that `shift` turns.
+fn cases(seed: u64, count: usize, shift: u64) -> String {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let row = |_| {
+        let (colour, size) = (rng.usize(..3), rng.f64() * 100.0);
+        let label = (colour + usize::from(size > 50.0) + shift as usize) % 3;
+        format!("{},{size:.3},{}\n", ["red", "green", "blue"][colour], ["a", "b", "c"][label])
+    };
+    "colour,size,label\n".to_owned() + &(0..count).map(row).collect::<String>()
+}
+
+/// How many episodes an exact replay has in all, the same, changed and erased.
+async fn replayed(agent: &Agent) -> [usize; 4] {
+    let found = agent.replay(Replay::default()).await.unwrap();
+    found.differences.iter().for_each(|difference| println!("{difference:?}"));
+    [found.tally.episodes, found.tally.same, found.tally.changed, found.tally.erased]
+}
+
+async fn exported(agent: &Agent) -> String {
+    let (mut export, mut bytes) = (agent.export().await.unwrap(), Vec::new());
+    while let Some(lines) = export.next().await.unwrap() {
+        bytes.extend(lines);
+    }
+    String::from_utf8(bytes).unwrap()
+}
+
+/// An export as the agent of a new memory.
+async fn imported(text: &str) -> (TempDir, Agent) {
+    let Scratch { folder, agent } = Scratch::new();
+    agent.import("agent.jsonl", text.into()).await.unwrap();
+    (folder, agent)
 }
 
 /// The answer and distance of every precedent of the task `t`, nearest first.

@@ -165,7 +165,7 @@ impl Agent {
             Some(task) if !view.in_force.schema(&task).is_retracted(position) => {
                 Ok(Import { span, task })
             }
-            _ => Err(Error::Input(format!("the cases of {name} no longer count as it is"))),
+            _ => Err(Error::Input(format!("the cases of {name} are retracted already"))),
         }
     }
 

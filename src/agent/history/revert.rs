@@ -14,6 +14,9 @@ use crate::recall::Schema;
 use crate::term::Text;
 use crate::theory::{Footing, Role, Theory, Version};
 
+/// How the name of a learned theory ends.
+const LEARNED: &str = ".learned";
+
 /// What [`Agent::revert`] takes back.
 #[derive(Clone, Debug)]
 pub enum Revert {
@@ -79,6 +82,11 @@ impl Agent {
                             .await?
                     }
                     None => {
+                        reverted.warnings.extend(name.strip_suffix(LEARNED).map(|task| {
+                            format!(
+                                "task {task} had learned nothing then; `learn` makes `{name}` anew"
+                            )
+                        }));
                         revision.retain(|theory| theory.name() != name);
                         reverted.unloaded.push(name);
                     }
@@ -184,7 +192,7 @@ async fn undoing(
     let later = differing(version, &now.in_force.version, shelves).await?;
     let mut changes = differing(parent, version, shelves).await?;
     let is_only = changes.len() == 1 && parent.schemas == version.schemas;
-    let is_learned = |name: &str| name.ends_with(".learned");
+    let is_learned = |name: &str| name.ends_with(LEARNED);
     if let Some(name) =
         changes.keys().find(|name| later.contains_key(*name) && (is_only || !is_learned(name)))
     {

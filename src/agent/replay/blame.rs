@@ -3,6 +3,7 @@
 //! Where that is not the method which now answers, the two methods that matter are traced on both
 //! sides. The first clause in those traces that the other side lacks is responsible.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::era::{Side, Sides};
@@ -12,9 +13,9 @@ use crate::agent::Result;
 use crate::agent::solving::Job;
 use crate::memory::{Outcome, Subtask};
 use crate::reflect::{Attempt, World};
-use crate::solve::{Derivation, Instrument};
+use crate::solve::{Derivation, Instrument, Step};
 use crate::term::Term;
-use crate::theory::{Clause, ClauseId};
+use crate::theory::{Clause, ClauseId, Predicate};
 
 /// The task in which a change begins: the first subtask whose answer differs, or else the ask itself.
 struct Origin<'a> {
@@ -76,8 +77,16 @@ impl<'a> Origin<'a> {
         Sides { then, tried }: &Sides,
         [old, new]: [Derivation; 2],
     ) -> Option<Culprit> {
-        let added = new.proof.iter().chain(&new.failures).find(|step| !then.has(step.clause.id));
-        let removed = old.proof.iter().chain(&old.failures).find(|step| !tried.has(step.clause.id));
+        let (is_new, is_gone) =
+            (|step: &&Step| !then.has(step.clause.id), |step: &&Step| !tried.has(step.clause.id));
+        // Below a clause that failed are those that decided it, so the deepest is the cause. That
+        // may in turn have failed for want of one that is gone.
+        let failed = new.failures.iter().filter(is_new).min_by_key(|step| Reverse(step.depth));
+        let wanted = failed.and_then(|step| Predicate::of(step.clause.body.get(step.failed_at?)?));
+        let is_wanted = |step: &&Step| Some(step.clause.predicate()) == wanted;
+        let removed = old.proof.iter().filter(is_gone).find(is_wanted);
+        let added = new.proof.iter().find(is_new).or(failed.filter(|_| removed.is_none()));
+        let removed = removed.or_else(|| old.proof.iter().chain(&old.failures).find(is_gone));
         let moved = || {
             let is_passed = self.was.method().is_some_and(|old| !self.now.failed.contains(&old));
             let method =
