@@ -9,7 +9,7 @@ use super::era::{Era, Eras};
 use crate::agent::compute::compute;
 use crate::agent::keeper::Needs;
 use crate::agent::life::STRETCH;
-use crate::agent::log::Scan;
+use crate::agent::log::{Log, Scan};
 use crate::agent::past::Past;
 use crate::agent::{Agent, Result, indexing};
 use crate::memory::{Asked, Block, Entry, Episode, EpisodeId, Part, Series};
@@ -28,6 +28,30 @@ pub struct Row {
 }
 
 impl Row {
+    fn all_in(block: &Block) -> Result<Vec<Row>> {
+        let (entries, time) = block.decode()?;
+        let row = |(id, entry)| match entry {
+            Entry::Episode(episode) if episode.asked.is_some() => {
+                Some(Row { id, time, episode: episode.into() })
+            }
+            _ => None,
+        };
+        Ok(entries.into_iter().filter_map(row).collect())
+    }
+
+    /// Whether no other writer gave its task a precedent while its run was under way. It then saw
+    /// every precedent that is before it in the log.
+    async fn follows_its_snapshot(&self, log: &Log) -> Result<bool> {
+        let (part, seen) =
+            (Part::Evidence(self.episode.task.clone()), self.asked().snapshot.position);
+        let next = log.blocks(&part, seen, self.id.position(), 1).await?;
+        Ok(next
+            .first()
+            .map(Block::commit)
+            .transpose()?
+            .is_some_and(|(tag, _)| tag == self.id.tag()))
+    }
+
     pub fn asked(&self) -> &Asked {
         self.episode.asked.as_ref().expect("a row is made of no other episode")
     }
@@ -66,6 +90,7 @@ impl Stretch {
 }
 
 pub struct Stretches {
+    log: Log,
     scan: Scan<Vec<Row>>,
     read: std::iter::Peekable<std::vec::IntoIter<Row>>,
     first: u64,
@@ -77,29 +102,26 @@ impl Stretches {
     pub async fn new(agent: &Agent, span: RangeInclusive<u64>, task: Option<&str>) -> Result<Self> {
         let (log, (first, last), task) = (agent.log(), span.into_inner(), task.map(Text::from));
         let mut start = first;
-        // A row of a run needs the rows before it.
+        // A row of a run needs those before it: from its stretch's start, or if need be the run's.
         if let [block] = &log.blocks(&Part::Solved, first - 1, last, 1).await?[..]
-            && block.evidence.is_some()
+            && let Some(row) = Row::all_in(block)?.first().filter(|row| row.is_lived())
         {
-            start = start.min(log.commit_around(block.first).await?[0]);
+            start = if row.follows_its_snapshot(&log).await? {
+                first.saturating_sub(4 * STRETCH as u64).max(1)
+            } else {
+                start.min(log.commit_around(block.first).await?[0])
+            };
         }
         let rows = move |block: &Block| {
-            let (entries, time) = block.decode()?;
-            let is_wanted = |episode: &Episode| {
-                episode.asked.is_some() && task.as_ref().is_none_or(|task| *task == episode.task)
-            };
-            let row = |(id, entry): (EpisodeId, Entry)| match entry {
-                Entry::Episode(episode)
-                    if (start..=last).contains(&id.position()) && is_wanted(&episode) =>
-                {
-                    Some(Row { id, time, episode: episode.into() })
-                }
-                _ => None,
-            };
-            Ok(entries.into_iter().filter_map(row).collect())
+            let mut rows = Row::all_in(block)?;
+            rows.retain(|row| {
+                (start..=last).contains(&row.id.position())
+                    && task.as_ref().is_none_or(|task| *task == row.episode.task)
+            });
+            Ok(rows)
         };
-        let scan = log.scan(Part::Solved, start - 1, last, rows);
-        Ok(Stretches { scan, read: Vec::new().into_iter().peekable(), first, run: None })
+        let (scan, read) = (log.scan(Part::Solved, start - 1, last, rows), Vec::new().into_iter());
+        Ok(Stretches { log, scan, read: read.peekable(), first, run: None })
     }
 
     pub async fn next(&mut self, eras: &mut Eras<'_>, past: &Past) -> Result<Option<Stretch>> {
@@ -153,12 +175,15 @@ impl Stretches {
         past: &Past,
     ) -> Result<HashMap<Text, Index>> {
         let (first, in_force) = (&rows[0], &era.in_force);
-        let (task, position) = (first.episode.task.clone(), first.asked().snapshot.position);
+        let (task, mut position) = (first.episode.task.clone(), first.asked().snapshot.position);
         let mut all = HashMap::default();
         if let Some((_, index)) = self.run.take().filter(|(row, _)| row.is_asked_like(first)) {
             all.insert(task.clone(), index);
         } else {
             let needs = if first.is_lived() { Needs::Precedents } else { Needs::Solving };
+            if first.is_lived() && first.follows_its_snapshot(&self.log).await? {
+                position = first.id.position() - 1;
+            }
             for series in needs(task.clone()).series(&in_force.knowledge) {
                 let index = past.index(&series, in_force.schema(&series.task), position).await?;
                 all.insert(series.task, index);
