@@ -59,7 +59,7 @@ pub use agent::*;
 pub use async_trait::async_trait;
 pub use embed::DEFAULT_EMBEDDER;
 pub use learn::Fit;
-pub use memory::{BadEpisodeId, EpisodeId, ImpasseKind, StoreError};
+pub use memory::{BadEpisodeId, Damage, EpisodeId, Existing, ImpasseKind, StoreError};
 pub use recall::{Distance, Kind, Neighbour};
 pub use reflect::{Failure, Primitive};
 pub use solve::{Fault, SolveError};

@@ -12,6 +12,8 @@ enum Sort {
     /// With its tag, and how many subtasks it has.
     Episode(u32, u32),
     Other,
+    /// It is damaged, which is no fault of those that need it.
+    Unknown,
 }
 
 enum Need {
@@ -35,6 +37,9 @@ pub fn examine(id: EpisodeId, entry: &Entry) -> Result<Examined, String> {
             examine_theory(theory, position).map(|()| (Sort::Theory, Vec::new()))?
         }
         Entry::Version(version) => {
+            if version.last_clause > u32::MAX / 2 {
+                return Err("it leaves no ids for further clauses".into());
+            }
             if let Some((task, _)) =
                 version.schemas.iter().find(|(_, schema)| Schema::from_term(schema).is_none())
             {
@@ -109,6 +114,15 @@ impl Audit {
         self.0.get(usize::try_from(position).ok()?.checked_sub(1)?).copied()
     }
 
+    /// Passes over entries that are damaged, up to a position.
+    pub fn skip(&mut self, through: u64) {
+        self.0.resize(through as usize, Sort::Unknown);
+    }
+
+    fn is(&self, position: u64, sort: Sort) -> bool {
+        self.at(position).is_some_and(|found| found == sort || found == Sort::Unknown)
+    }
+
     /// Takes the next entry, unless it is out of place or needs something that is not there.
     pub fn admit(&mut self, Examined { position, sort, needs }: Examined) -> Result<(), String> {
         if position != self.position() + 1 {
@@ -117,20 +131,23 @@ impl Audit {
                 self.position() + 1
             ));
         }
-        let unmet =
-            needs.into_iter().find_map(|need| match need {
-                Need::Theory(at) => (self.at(at) != Some(Sort::Theory))
-                    .then(|| format!("a theory at position {at}")),
-                Need::Version(at) => (self.at(at) != Some(Sort::Version))
-                    .then(|| format!("a version at position {at}")),
-                Need::Episode(id) => (!self.has(id)).then(|| format!("the episode {id}")),
-            });
+        let unmet = needs.into_iter().find_map(|need| match need {
+            Need::Theory(at) => {
+                (!self.is(at, Sort::Theory)).then(|| format!("a theory at position {at}"))
+            }
+            Need::Version(at) => {
+                (!self.is(at, Sort::Version)).then(|| format!("a version at position {at}"))
+            }
+            Need::Episode(id) => (!self.has(id)).then(|| format!("the episode {id}")),
+        });
         self.0.push(sort);
         unmet.map_or(Ok(()), |what| Err(format!("it needs {what}, which is not before it")))
     }
 
     fn has(&self, id: EpisodeId) -> bool {
-        let Some(Sort::Episode(tag, subtasks)) = self.at(id.position()) else { return false };
+        let Some(Sort::Episode(tag, subtasks)) = self.at(id.position()) else {
+            return self.is(id.position(), Sort::Unknown);
+        };
         id.place_in(EpisodeId::new(id.position(), tag))
             .is_none_or(|place| place < subtasks as usize)
     }
@@ -140,7 +157,7 @@ impl Audit {
         if self.position() != position {
             return Err(format!("it has {} entries, but should have {position}", self.position()));
         }
-        if self.at(version) != Some(Sort::Version) {
+        if !self.is(version, Sort::Version) {
             return Err(format!("the version in force is not at position {version}"));
         }
         Ok(())

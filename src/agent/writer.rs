@@ -35,7 +35,8 @@ impl Writer {
         Writer(sender)
     }
 
-    /// A reply means that the write is on disk, or is not and never will be.
+    /// Success means that the write is on disk. After a failure it is absent or, if only the sync
+    /// failed and the process then died, whole.
     pub async fn commit(&self, write: Write) -> Result<Committed, StoreError> {
         let (reply, result) = oneshot::channel();
         drop(self.0.send((write, reply)).await);

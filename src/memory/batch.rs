@@ -60,6 +60,15 @@ impl Block {
         ))
     }
 
+    /// Whether it is marked as belonging to just the parts of the log that its entries do.
+    pub fn is_marked_for<'a>(&self, entries: impl Iterator<Item = &'a Entry> + Clone) -> bool {
+        let mut tasks = entries.clone().filter_map(Entry::evidence).peekable();
+        let is_served = self.evidence.is_none() || self.parts & Part::Marred.bit() != 0;
+        self.parts == parts(entries)
+            && (tasks.peek().is_some() || is_served)
+            && tasks.all(|task| Some(task) == self.evidence.as_ref())
+    }
+
     /// The same block, if `change` changes any of its entries. It says whether it has.
     pub fn rewritten(
         &self,
@@ -77,13 +86,17 @@ impl Block {
     }
 }
 
+fn parts<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> u8 {
+    entries.into_iter().fold(0, |parts, entry| parts | Part::bits_of(entry))
+}
+
 fn encode(header: Header, entries: &[Entry]) -> Block {
     let evidence = entries.iter().find_map(Entry::evidence).cloned();
     Block {
         first: header.assumed,
         count: entries.len() as u64,
         evidence,
-        parts: entries.iter().fold(0, |parts, entry| parts | Part::bits_of(entry)),
+        parts: parts(entries),
         body: codec::encode_entries(header, entries),
     }
 }

@@ -33,9 +33,13 @@ pub fn decode<'a, T: Deserialize<'a>>(bytes: &'a [u8]) -> Option<T> {
     (length == bytes.len()).then_some(value)
 }
 
-/// Seeded by where the bytes belong, so that sound bytes in the wrong place fail too.
-pub fn checksum(bytes: &[u8], agent: i64, position: u64) -> i64 {
-    xxhash_rust::xxh3::xxh3_64_with_seed(bytes, position ^ (agent as u64).rotate_left(40)) as i64
+pub fn digest(bytes: &[u8]) -> i64 {
+    xxhash_rust::xxh3::xxh3_64(bytes) as i64
+}
+
+/// That of a row. It should take in where the row belongs, so that one in the wrong place fails too.
+pub fn checksum(row: &impl Serialize) -> i64 {
+    digest(&encode(row))
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -102,8 +106,9 @@ struct StoredAsk<'a> {
 #[derive(Serialize, Deserialize)]
 struct StoredOutcome<'a> {
     answered: bool,
-    /// Runs of consecutive ids, as the first and the count.
-    failed: Vec<(u32, u32)>,
+    /// Runs of consecutive ids, as the first and the count. They are short, so that a few bytes
+    /// cannot stand for very many.
+    failed: Vec<(u32, u8)>,
     #[serde(borrow)]
     basis: StoredBasis<'a>,
 }
@@ -261,12 +266,9 @@ fn store_outcome<'a>(outcome: &'a Outcome, terms: &mut Terms<'a>) -> StoredOutco
         Basis::Unfinished => StoredBasis::Unfinished,
         Basis::Erased => StoredBasis::Erased,
     };
-    let runs = outcome.failed.chunk_by(|a, b| a.0 + 1 == b.0);
-    StoredOutcome {
-        answered,
-        failed: runs.map(|run| (run[0].0, run.len() as u32)).collect(),
-        basis,
-    }
+    let runs = outcome.failed.chunk_by(|a, b| a.0.checked_add(1) == Some(b.0));
+    let runs = runs.flat_map(|run| run.chunks(u8::MAX.into()));
+    StoredOutcome { answered, failed: runs.map(|run| (run[0].0, run.len() as u8)).collect(), basis }
 }
 
 fn store_move<'a>(made: &'a Move, terms: &mut Terms<'a>) -> StoredMove<'a> {
@@ -429,11 +431,12 @@ impl Loader<'_> {
             StoredBasis::Unfinished => Basis::Unfinished,
             StoredBasis::Erased => Basis::Erased,
         };
-        let runs = outcome
-            .failed
-            .into_iter()
-            .flat_map(|(first, count)| first..first.saturating_add(count));
-        Some(Outcome { answer, failed: runs.map(ClauseId).collect(), basis })
+        let mut failed = Vec::new();
+        for (first, count) in outcome.failed {
+            let last = first.checked_add(count.checked_sub(1)?.into())?;
+            failed.extend((first..=last).map(ClauseId));
+        }
+        Some(Outcome { answer, failed, basis })
     }
 
     fn made(&mut self, made: StoredMove) -> Option<Move> {

@@ -6,6 +6,7 @@
 
 mod batch;
 pub(crate) mod codec;
+mod damage;
 mod episode;
 pub(crate) mod lines;
 mod outcome;
@@ -15,14 +16,15 @@ mod terms;
 mod trial;
 
 pub(crate) use batch::{Batch, Block};
+pub use damage::Damage;
 pub(crate) use episode::{Asked, Entry, Episode, Snapshot, StoredTheory, Subtask};
 pub use episode::{BadEpisodeId, EpisodeId};
 pub use outcome::ImpasseKind;
 pub(crate) use outcome::{Basis, Cited, Move, Outcome, Resolution};
 pub(crate) use sqlite::Sqlite;
-pub use store::StoreError;
 pub(crate) use store::{
-    Change, Committed, Head, Later, Listed, Part, SegmentKey, Series, Store, Write,
+    Change, Checked, Committed, Head, Later, Listed, Part, SegmentKey, Series, Store, Write,
 };
+pub use store::{Existing, StoreError};
 pub(crate) use terms::Terms;
 pub(crate) use trial::{OWN_METHOD, Trial, VERDICTS};

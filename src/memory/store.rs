@@ -1,8 +1,10 @@
 //! What any engine must offer to keep a memory.
 
+use std::path::Path;
+
 use async_trait::async_trait;
 
-use super::{Block, Entry};
+use super::{Block, Damage, Entry};
 use crate::term::Text;
 
 /// Where an agent's log ends.
@@ -12,7 +14,8 @@ pub struct Head {
     pub position: u64,
     /// The position of the theory version in force, or 0.
     pub version: u64,
-    /// How often entries have been erased. Whatever was derived under a lower count is stale.
+    /// It changes when entries are erased, or a backup is restored. Whatever was derived under
+    /// another count is stale.
     pub removals: u64,
 }
 
@@ -133,6 +136,24 @@ pub enum Committed {
     Stale,
 }
 
+/// What a store finds when it checks itself.
+#[derive(Debug, Default)]
+pub struct Checked {
+    /// Those whose logs are whole and pass their checksums.
+    pub agents: Vec<Listed>,
+    pub damage: Vec<Damage>,
+}
+
+/// What to do if there is something already where a backup or a restore would write.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Existing {
+    /// Fail, and leave it as it is.
+    #[default]
+    Keep,
+    /// Replace it, if it is a memory.
+    Overwrite,
+}
+
 /// A memory could not be read or written.
 #[derive(Clone, Debug, thiserror::Error)]
 #[non_exhaustive]
@@ -155,7 +176,8 @@ pub enum StoreError {
 
 pub type Result<T> = std::result::Result<T, StoreError>;
 
-/// Any number of processes may use one store at once. What it returns has passed its checksum.
+/// Any number of processes may use one store at once. What it returns has passed its checksum,
+/// and leaves nothing out.
 #[async_trait]
 pub trait Store: Send + Sync {
     /// How the user knows this memory.
@@ -171,7 +193,9 @@ pub trait Store: Send + Sync {
     async fn commit(&self, writes: Vec<Write>) -> Result<Vec<Committed>>;
 
     /// The block that holds a position.
-    async fn block(&self, agent: &str, position: u64) -> Result<Option<Block>>;
+    async fn block(&self, agent: &str, position: u64) -> Result<Option<Block>> {
+        Ok(self.blocks(agent, &Part::All, position.saturating_sub(1), position, 1).await?.pop())
+    }
 
     /// The first blocks of a part that have a position in `after + 1..=through`. It ends with the
     /// one that takes it to `entries` entries.
@@ -187,6 +211,9 @@ pub trait Store: Send + Sync {
     /// Leaves in the engine's files no byte of anything that has been erased.
     async fn purge(&self) -> Result<()>;
 
+    /// Those that have saved segments.
+    async fn series(&self, agent: &str) -> Result<Vec<Series>>;
+
     async fn segments(&self, agent: &str, series: &Series) -> Result<Vec<SegmentKey>>;
 
     /// A segment's bytes, unless it is gone or damaged. The log can make it again.
@@ -196,4 +223,23 @@ pub trait Store: Send + Sync {
         series: &Series,
         key: SegmentKey,
     ) -> Result<Option<Vec<u8>>>;
+
+    /// Checks the engine's own structures, the heads, and that each log is whole. It gives nothing if
+    /// the memory does not exist.
+    async fn check(&self) -> Result<Option<Checked>>;
+
+    /// Drops every segment and makes the engine's indexes again. If damage would be left, it changes
+    /// nothing and returns that.
+    async fn reset(&self) -> Result<Option<Vec<Damage>>>;
+
+    /// Fails if a file at this path would spoil this memory, or another that is in use.
+    async fn admit_backup(&self, path: &Path) -> Result<()>;
+
+    /// Writes every log, as it is at one moment, to an empty file. A backup is a memory in SQLite,
+    /// whichever engine made it.
+    async fn backup(&self, draft: &Path) -> Result<()>;
+
+    /// Takes on the contents of a backup in one transaction, and changes each agent's `removals`. It
+    /// says whether it has, which it does not if it is to keep agents that exist.
+    async fn restore(&self, backup: &Path, existing: Existing) -> Result<bool>;
 }

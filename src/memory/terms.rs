@@ -24,6 +24,9 @@ enum Token<'a> {
 
 const DECIMAL: f64 = 1e4;
 
+/// Room is made for this many children before they are read, since each level could claim every token.
+const ROOM: usize = 512;
+
 /// Terms, flattened with parents first.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Terms<'a> {
@@ -117,7 +120,7 @@ impl Reader<'_> {
         if depth > 2 * MAX_NESTING || count > self.tokens.len() {
             return None;
         }
-        let mut children = Vec::with_capacity(count);
+        let mut children = Vec::with_capacity(count.min(ROOM));
         for _ in 0..count {
             children.push(self.term(depth + 1)?);
         }

@@ -7,6 +7,7 @@
 
 mod column;
 mod derived;
+mod digest;
 mod distance;
 mod gist;
 mod history;

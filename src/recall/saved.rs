@@ -139,9 +139,10 @@ impl Segment {
                     Values::Vectors(vectors(column.numbers, length as usize)?)
                 }
                 [] => Values::symbols(symbols(column.symbols)?),
-                numbers => Values::numbers(
-                    numbers.iter().map(|bytes| f64::from_le_bytes(*bytes)).collect(),
-                ),
+                numbers => {
+                    let each = numbers.iter().map(|bytes| f64::from_le_bytes(*bytes));
+                    each.clone().all(f64::is_finite).then(|| Values::numbers(each.collect()))?
+                }
             };
             let codes: Vec<u16> = match values.len() {
                 ..256 => column
@@ -164,7 +165,21 @@ impl Segment {
             {
                 return None;
             }
-            segment.push_column(Column::new(column.path.into(), field, values, codes));
+            let column = Column::new(column.path.into(), field, values, codes);
+            // A row has one value for a path.
+            let overlaps = |other: usize| {
+                let mut both = segment.columns[other].codes.iter().zip(&column.codes);
+                segment.columns[other].is_numeric() == column.is_numeric()
+                    || both.any(|(a, b)| *a != NONE && *b != NONE)
+            };
+            if [false, true]
+                .into_iter()
+                .filter_map(|numeric| segment.column(&column.path, numeric))
+                .any(overlaps)
+            {
+                return None;
+            }
+            segment.push_column(column);
         }
         Some(segment.finish())
     }
@@ -172,9 +187,10 @@ impl Segment {
 
 fn vectors(bytes: &[u8], length: usize) -> Option<Vectors> {
     let numbers: Vec<f32> = bytes.as_chunks().0.iter().map(|x| f32::from_le_bytes(*x)).collect();
-    (length > 0 && numbers.len().is_multiple_of(length)).then(|| {
-        let mut vectors = Vectors::default();
-        numbers.chunks(length).for_each(|vector| vectors.push(vector));
-        vectors
-    })
+    (length > 0 && numbers.len().is_multiple_of(length) && numbers.iter().all(|x| x.is_finite()))
+        .then(|| {
+            let mut vectors = Vectors::default();
+            numbers.chunks(length).for_each(|vector| vectors.push(vector));
+            vectors
+        })
 }

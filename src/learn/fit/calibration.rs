@@ -147,6 +147,10 @@ impl Calibration {
         Some(fitted)
     }
 
+    pub fn is_sound(&self) -> bool {
+        u32::try_from(self.count).is_ok()
+    }
+
     fn is_familiar(&self, [_, distance, margin]: Signs) -> bool {
         distance <= self.reach && self.is_supported(margin)
     }

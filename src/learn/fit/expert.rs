@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::features::Row;
+use super::features::{Encoder, Row};
 use super::forest;
 use super::linear::Linear;
-use super::neighbours::{Near, vote};
+use super::neighbours::{Near, SHARP, vote};
 use super::tree::{Tree, add_up};
 
 /// A share of votes counts as this much more, so that an answer with none is not ruled out.
@@ -38,6 +38,18 @@ impl Expert {
             Expert::Forest(_) => "forest",
             Expert::Boosting(_) => "boosting",
             Expert::Linear(_) => "linear",
+        }
+    }
+
+    /// Whether it can give an opinion on any row that an encoder makes.
+    pub fn is_sound(&self, encoder: &Encoder, slots: usize) -> bool {
+        match self {
+            Expert::Neighbours(power) => (1..=SHARP).contains(power),
+            Expert::Forest(trees) | Expert::Boosting(trees) => {
+                let bytes = encoder.0.iter().map(|(_, coder)| coder.columns().len()).sum();
+                trees.iter().all(|tree| tree.is_sound(bytes, slots))
+            }
+            Expert::Linear(linear) => linear.is_sound(encoder.width(), slots),
         }
     }
 

@@ -292,6 +292,17 @@ impl Encoder {
         row
     }
 
+    /// Whether it can encode any problem.
+    pub fn is_sound(&self) -> bool {
+        let is_sound = |coder: &Coder| match coder {
+            Coder::Number { cuts, .. } => cuts.len() < usize::from(u8::MAX),
+            Coder::Text { keys, rarity, .. } => rarity.len() == keys.len() + 1,
+            Coder::Vector(length) => u32::try_from(*length).is_ok(),
+            Coder::Category(_) | Coder::List(_) => true,
+        };
+        self.0.iter().all(|(_, coder)| is_sound(coder)) && u32::try_from(self.width()).is_ok()
+    }
+
     pub fn width(&self) -> usize {
         1 + self.0.iter().map(|(_, coder)| coder.width()).sum::<usize>()
     }

@@ -44,6 +44,14 @@ impl Linear {
         }
     }
 
+    /// Whether it can score any row of this width into so many slots.
+    pub fn is_sound(&self, width: usize, slots: usize) -> bool {
+        self.ends.len() == width + 1
+            && self.ends.is_sorted()
+            && [self.slots.len(), self.weights.len()] == [self.ends[width] as usize; 2]
+            && self.slots.iter().all(|slot| usize::from(*slot) < slots)
+    }
+
     /// From the feature, slot and weight of each.
     fn new(mut all: Vec<(u32, u16, f32)>, width: usize) -> Linear {
         all.sort_unstable_by_key(|(feature, slot, _)| (*feature, *slot));

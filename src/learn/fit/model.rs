@@ -200,18 +200,36 @@ impl Model {
         codec::encode(&(&self.parts, self.answers.len(), rules, terms))
     }
 
+    /// Loads a model, unless the bytes are not one that can answer any problem. They may come from a
+    /// stranger's export.
     pub fn load(bytes: &[u8]) -> Option<Model> {
-        let (parts, answers, rules, terms): (Parts, usize, Vec<StoredRule>, Terms) =
+        let (parts, count, rules, terms): (Parts, usize, Vec<StoredRule>, Terms) =
             codec::decode(bytes)?;
         let mut terms = terms.read()?;
-        let answers = terms.by_ref().take(answers).collect();
+        let answers = (0..count).map(|_| terms.next()).collect::<Option<_>>()?;
         let rule = |(tests, [slot, support, right]): StoredRule| {
-            let conditions = tests.into_iter().zip(terms.by_ref());
-            let conditions = conditions
-                .map(|((path, relation), value)| Condition { path, relation, value })
-                .collect();
-            Rule { conditions, slot, support, right }
+            let condition =
+                |(path, relation)| Some(Condition { path, relation, value: terms.next()? });
+            let conditions = tests.into_iter().map(condition).collect::<Option<_>>()?;
+            Some(Rule { conditions, slot, support, right })
         };
-        Some(Model { parts, answers, rules: rules.into_iter().map(rule).collect() })
+        let rules = rules.into_iter().map(rule).collect::<Option<_>>()?;
+        Some(Model { parts, answers, rules })
+            .filter(|model| model.answers.len() == count && model.is_sound())
+    }
+
+    fn is_sound(&self) -> bool {
+        let Parts { encoder, scale, experts, calibration, twins, weights, .. } = &self.parts;
+        let is_sound = |(expert, weight): &(Expert, f32)| {
+            weight.is_finite() && expert.is_sound(encoder, self.slots())
+        };
+        encoder.is_sound()
+            && scale.map_or(!self.answers.is_empty(), Scale::is_sound)
+            && !experts.is_empty()
+            && experts.iter().all(is_sound)
+            && calibration.as_ref().is_none_or(Calibration::is_sound)
+            && twins.is_sound(self.slots())
+            && weights.iter().all(|(_, weight)| (0.0..=1.0).contains(weight))
+            && self.rules.iter().all(|rule| (rule.slot as usize) < self.answers.len())
     }
 }

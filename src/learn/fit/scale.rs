@@ -27,6 +27,10 @@ impl Scale {
         Scale { centre, spread, bounds }
     }
 
+    pub fn is_sound(self) -> bool {
+        self.bounds.0 <= self.bounds.1
+    }
+
     pub fn units(self, number: f64) -> f32 {
         (number.clamp(self.bounds.0, self.bounds.1) / self.spread - self.centre / self.spread)
             as f32

@@ -56,6 +56,21 @@ impl Tree {
         (leaf.next, leaf.test.low) = (start as u32, (self.shares.len() - start) as u8);
     }
 
+    /// Whether every row of so many bytes comes to a leaf, whose shares are of these slots.
+    pub fn is_sound(&self, bytes: usize, slots: usize) -> bool {
+        let is_sound = |(place, Node { test, next }): (usize, &Node)| match test.column {
+            LEAF => *next as usize + usize::from(test.low) <= self.shares.len(),
+            column => {
+                usize::from(column) < bytes
+                    && test.low <= test.high
+                    && (place + 1..self.nodes.len() - 1).contains(&(*next as usize))
+            }
+        };
+        !self.nodes.is_empty()
+            && self.nodes.iter().enumerate().all(is_sound)
+            && self.shares.iter().all(|(slot, _)| (*slot as usize) < slots)
+    }
+
     #[inline]
     pub fn shares(&self, bytes: &[u8]) -> &[(u32, f32)] {
         let mut node = self.nodes[0];

@@ -90,6 +90,16 @@ impl Twins {
         }
     }
 
+    /// Whether its tallies are of these slots, and have room to grow.
+    pub fn is_sound(&self, slots: usize) -> bool {
+        let is_sound = |Tally(each): &Tally| {
+            each.iter().all(|(slot, ..)| (*slot as usize) < slots)
+                && each.iter().map(|(.., count)| u64::from(*count)).sum::<u64>() < 1 << 31
+        };
+        self.often.iter().all(|(_, tally)| is_sound(tally))
+            && self.calibration.as_ref().is_none_or(Calibration::is_sound)
+    }
+
     /// The tally of a problem, if it was seen often.
     pub fn tally(&self, key: u64) -> Option<&Tally> {
         Some(&self.often[self.often.binary_search_by_key(&key, |(key, _)| *key).ok()?].1)
