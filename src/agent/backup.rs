@@ -38,7 +38,6 @@ impl Memory {
             |why: String| StoreError::Failed(format!("{name} cannot be written: {why}"));
         let taken = || Error::Input(format!("{name} exists; pass --overwrite to replace it"));
         self.listed().await?;
-        self.store.admit_backup(&path).await?;
         match (path.symlink_metadata(), existing) {
             (Err(_), _) => {}
             (Ok(_), Existing::Keep) => return Err(taken()),
@@ -47,6 +46,7 @@ impl Memory {
                 Err(refusal) => return Err(refusal.into()),
             },
         }
+        self.store.admit_backup(&path).await?;
         let draft = draft(&path).map_err(|error| unwritable(error.kind().to_string()))?;
         self.store.backup(draft.path()).await.map_err(|error| match error {
             StoreError::Failed(why) => unwritable(why),

@@ -2,10 +2,16 @@
 
 mod actors;
 mod agent;
+mod backup;
 mod classics;
 mod cli;
 mod contract;
+#[cfg(unix)]
+mod crashes;
+mod damage;
 mod default;
+mod disk;
+mod faults;
 mod files;
 mod language;
 mod memory;

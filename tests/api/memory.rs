@@ -1,24 +1,42 @@
 //! What the memory keeps, refuses and gives up.
 
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use massive_memory::{Memory, Problems, Progress, Recall, Theory};
+use massive_memory::{Agent, Existing, Memory, Problems, Progress, Recall, Result, Theory};
 use serde_json::json;
 
+use crate::cli::{lines, mma};
 use crate::{Scratch, file, mentions, precedents, refused};
 
-fn cases(numbers: std::ops::Range<u32>) -> String {
+pub fn cases(numbers: std::ops::Range<u32>) -> String {
     numbers.fold("x,kind,label\n".into(), |text, n| text + &format!("{n}.5,k{},a{n}\n", n % 7))
 }
 
-fn sql(scratch: &Scratch, statement: &str) -> i64 {
+pub fn sql(scratch: &Scratch, statement: &str) -> i64 {
     let database = rusqlite::Connection::open(scratch.path()).unwrap();
     if statement.starts_with("SELECT") {
         database.query_row(statement, [], |row| row.get(0)).unwrap()
     } else {
         database.execute(statement, []).unwrap() as i64
     }
+}
+
+/// The bytes of each file in a folder.
+pub fn contents(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
+    let paths = std::fs::read_dir(folder).unwrap().map(|file| file.unwrap().path());
+    paths.map(|path| (path.clone(), std::fs::read(path).unwrap_or_default())).collect()
+}
+
+/// The whole of an agent's export.
+pub async fn exported(agent: &Agent) -> Result<String> {
+    let (mut export, mut all) = (agent.export().await?, Vec::new());
+    while let Some(lines) = export.next().await? {
+        all.extend(lines);
+    }
+    Ok(String::from_utf8(all).unwrap())
 }
 
 #[tokio::test]
@@ -95,12 +113,14 @@ async fn a_correction_holds_at_once_in_another_process() {
 async fn an_id_means_nothing_to_another_agent_or_after_a_restore() {
     let scratch = Scratch::with("t(_, rule).").await;
     let backup = scratch.folder.path().join("backup.db");
-    sql(&scratch, &format!("VACUUM INTO '{}'", backup.display()));
+    scratch.agent.memory().backup(&backup, Existing::Keep).await.unwrap();
     let asked = scratch.ask(json!({})).await.episode;
 
     let twin = Memory::new(scratch.path()).agent("twin");
     twin.load([Theory::read("rules.mma", "t(_, rule).", 256).unwrap()]).await.unwrap();
-    for other in [twin, Memory::new(backup).agent("default")] {
+    let restored = Scratch::new();
+    restored.agent.memory().restore(&backup, Existing::Keep).await.unwrap();
+    for other in [twin, restored.agent.clone()] {
         assert_eq!(other.ask("t", json!({})).await.unwrap().episode.position(), asked.position());
         refused(other.why(asked).await, &["no episode"]);
         refused(other.feedback(asked, "x").await, &["no episode"]);
@@ -133,18 +153,59 @@ async fn one_record_can_be_removed_and_leaves_no_byte() {
     assert_eq!(precedents(&other, json!({"x": -1})).await.len(), 3000);
 }
 
+/// Makes a database, and leaves its write-ahead log beside it as a crash would.
+fn abandoned(path: &Path, statements: &str) {
+    let database = rusqlite::Connection::open(path).unwrap();
+    database
+        .set_db_config(rusqlite::config::DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)
+        .unwrap();
+    database.execute_batch(statements).unwrap();
+}
+
 #[tokio::test]
-async fn a_file_that_is_not_a_memory_of_this_format_is_left_untouched() {
-    let (text, foreign, newer) = (Scratch::new(), Scratch::new(), Scratch::new());
-    std::fs::write(text.path(), "my notes\n".repeat(200)).unwrap();
-    sql(&foreign, "CREATE TABLE notes (text)");
-    sql(&newer, "PRAGMA application_id = 1835884849");
-    sql(&newer, "PRAGMA user_version = 2");
-    for (scratch, part) in [(text, "not a memory"), (foreign, "not a memory"), (newer, "format 2")]
-    {
-        let before = std::fs::read(scratch.path()).unwrap();
-        refused(scratch.teach(&cases(0..3)).await, &[part]);
-        assert!(std::fs::read(scratch.path()).unwrap() == before);
+async fn a_file_that_is_not_a_memory_of_this_format_is_left_untouched_by_every_command() {
+    let sound = Scratch::new();
+    lines(sound.folder.path(), "load theories/domains/routing.mma", "");
+    let (elsewhere, export) = (sound.folder.path(), mma(sound.folder.path(), "export", "").1);
+    std::fs::write(elsewhere.join("export.jsonl"), export).unwrap();
+    let commands = format!(
+        "teach t episodes/weather.csv --answer play|run t episodes/weather.csv --answer play|ask t a=1|\
+         recall t a=1|learn t|feedback last x|why last|status|answers t|load theories/domains/routing.mma|\
+         unload routing|show|query true|forget --text abcd|forget --everything|fork twin|export|agents|verify|\
+         rebuild|import {0}/export.jsonl|backup {0}/copy.db|restore {0}/mma.db|restore {0}/mma.db --overwrite",
+        elsewhere.display()
+    );
+    let newer = |scratch: &Scratch| {
+        std::fs::copy(sound.path(), scratch.path()).unwrap();
+        sql(scratch, "PRAGMA user_version = 2");
+    };
+    let notes = "PRAGMA journal_mode = WAL; CREATE TABLE notes (text)";
+    type Maker<'a> = &'a dyn Fn(&Scratch);
+    let makers: [(Maker, &str); 7] = [
+        (&|own| std::fs::write(own.path(), "my notes\n".repeat(200)).unwrap(), "not a memory"),
+        (&|own| std::fs::write(own.path(), "x").unwrap(), "not a memory"),
+        (&|own| std::fs::create_dir(own.path()).unwrap(), "not a memory"),
+        (&|own| _ = sql(own, "CREATE TABLE notes (text)"), "not a memory"),
+        (&|own| abandoned(&own.path(), notes), "not a memory"),
+        (&newer, "format 2"),
+        (&|own| (newer(own), abandoned(&own.path(), notes)).1, "format 2"),
+    ];
+    for (make, part) in makers {
+        let scratch = Scratch::new();
+        make(&scratch);
+        let (folder, before) = (scratch.folder.path(), contents(scratch.folder.path()));
+        let as_backup = format!(
+            "restore {0}/mma.db --overwrite|backup {0}/mma.db --overwrite",
+            folder.display()
+        );
+        let own = commands.split('|').map(|command| (folder, command));
+        for (folder, command) in own.chain(as_backup.split('|').map(|command| (elsewhere, command)))
+        {
+            let (status, output, errors) = mma(folder, command, "");
+            assert_eq!((status, &*output), (1, ""), "{command}");
+            mentions(&errors, &["mma.db", part, "untouched"]);
+            assert!(contents(scratch.folder.path()) == before, "{command}");
+        }
     }
 }
 
