@@ -244,3 +244,52 @@ fn reads_alike(one: &Schema, other: &Schema) -> bool {
         })
         && (&one.renamed, &one.retracted) == (&other.renamed, &other.retracted)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::memory::{Batch, Change, Episode, EpisodeId};
+    use crate::term::{Record, Term};
+
+    /// Blocks that a faulty writer made pass their checksums, so only their contents can show it.
+    #[tokio::test]
+    async fn what_was_written_wrongly_is_named_and_the_rest_is_still_checked() {
+        let folder = tempfile::tempdir().unwrap();
+        let agent = crate::open(folder.path().join("mma.db")).await.unwrap();
+        let (head, problem) =
+            (agent.head().await.unwrap(), Term::from(Record::new(vec![]).unwrap()));
+        let case = |truth| {
+            Entry::Episode(Episode {
+                task: "t".into(),
+                problem: problem.clone(),
+                asked: None,
+                truth,
+            })
+        };
+        let heard = |position| Entry::Feedback {
+            task: "t".into(),
+            episode: EpisodeId::new(position, 0),
+            problem: problem.clone(),
+            answer: "a".into(),
+            trial: Term::Null,
+            audited: false,
+        };
+        let mut batch = Batch::new(head.position, 0, 0);
+        (0..4).for_each(|_| _ = batch.push(case(Some("a".into()))));
+        for entry in [case(None), heard(1), heard(head.position + 3), heard(head.position + 4)] {
+            batch.push(entry);
+        }
+        let mut blocks = batch.into_blocks();
+        (blocks[0].evidence, blocks[1].parts) = (None, Part::Asks.bit());
+        blocks[2].body.pop();
+        agent.write(head, Change::Append { blocks, version: None }).await.unwrap();
+
+        let found = agent.memory.verify().await.unwrap().damage;
+        let expected = [(1, "filed"), (2, "filed"), (3, "decoded"), (5, "neither"), (6, "needs")];
+        assert_eq!(found.len(), expected.len(), "{found:?}");
+        for (found, (place, word)) in found.iter().zip(expected) {
+            assert_eq!(found.positions, Some([head.position + place; 2]));
+            assert!(found.what.contains(word), "{found}");
+        }
+    }
+}

@@ -7,7 +7,7 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Asked, Entry, Episode, EpisodeId, Series, StoredTheory};
+use super::{Asked, Entry, Episode, EpisodeId, Move, Outcome, Series, StoredTheory};
 use crate::term::exact::{self, Exact};
 use crate::term::{Term, Text};
 use crate::theory::{ClauseId, Footing, Version};
@@ -140,6 +140,23 @@ pub fn write(id: EpisodeId, entry: Entry, time: &str, out: &mut Vec<u8>) {
     out.push(b'\n');
 }
 
+/// Fails if an outcome would not be stored and exported as it was given.
+fn storable(outcome: &Outcome) -> Result<(), &'static str> {
+    let Some(resolution) = outcome.resolution() else { return Ok(()) };
+    let distances = resolution.precedents.iter().filter_map(|cited| cited.distance);
+    let confidences = resolution.moves.iter().filter_map(|made| match made {
+        Move::Confidence(confidence) => Some(*confidence),
+        _ => None,
+    });
+    if resolution.answer.is_some() && resolution.answer != outcome.answer {
+        Err("the answer of an impasse is not that of its outcome")
+    } else if !distances.chain(confidences).all(f32::is_finite) {
+        Err("a distance or a confidence is too large")
+    } else {
+        Ok(())
+    }
+}
+
 /// An entry with its id and its time, or what is wrong with the line.
 pub fn read(text: &str) -> Result<(EpisodeId, Entry, i64), String> {
     fn need<T>(value: Option<T>, name: &str) -> Result<T, String> {
@@ -159,6 +176,7 @@ pub fn read(text: &str) -> Result<(EpisodeId, Entry, i64), String> {
     {
         [Some(id), None, None, None, None] => {
             let (task, problem) = (need(line.task, "task")?, need(line.problem, "problem")?);
+            line.asked.iter().flat_map(Asked::outcomes).try_for_each(storable)?;
             (id, Entry::Episode(Episode { task, problem, asked: line.asked, truth: line.truth }))
         }
         [None, Some(id), None, None, None] => (

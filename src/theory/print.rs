@@ -2,6 +2,8 @@
 
 use std::fmt::{self, Write};
 
+use unicode_normalization::is_nfc;
+
 use super::Clause;
 use super::expand::read;
 use super::lexer::{Token, is_variable, only_token};
@@ -23,8 +25,13 @@ impl<'a> Printer<'a> {
 
     /// The text of a term that stands between commas.
     pub fn show(self, term: &Term) -> String {
+        self.within(term, 999)
+    }
+
+    /// The text of a term, in brackets if its priority is above `most`.
+    fn within(self, term: &Term, most: u16) -> String {
         let mut text = String::new();
-        self.write(term, 999, &mut text).expect("writing to a string cannot fail");
+        self.write(term, most, &mut text).expect("writing to a string cannot fail");
         text
     }
 
@@ -63,11 +70,7 @@ impl<'a> Printer<'a> {
                 Some((base, field)) => {
                     self.write(base, 0, out)?;
                     out.write_char('.')?;
-                    if only_token(field) == Some(Token::Word) {
-                        out.write_str(field)
-                    } else {
-                        quote(field, out)
-                    }
+                    if is_word(field) { out.write_str(field) } else { quote(field, out) }
                 }
                 None => self.compound(&compound.name, &compound.args, most, out),
             },
@@ -117,19 +120,27 @@ fn starts_with_variable(term: &Term) -> bool {
     read(term).map_or(matches!(term, Term::Var(_)), |(base, _)| starts_with_variable(base))
 }
 
+fn is_word(text: &str) -> bool {
+    only_token(text) == Some(Token::Word) && is_nfc(text)
+}
+
 fn name(text: &str, out: &mut impl Write) -> fmt::Result {
-    let plain = text == "!" || (only_token(text) == Some(Token::Word) && !is_variable(text));
+    let plain = text == "!" || (is_word(text) && !is_variable(text));
     if plain { out.write_str(text) } else { quote(text, out) }
 }
 
 fn quote(text: &str, out: &mut impl Write) -> fmt::Result {
+    // The reader joins accents to the letters before them, those of an escape included.
+    let is_stable = text.is_ascii() || is_nfc(&text.replace('\n', "n").replace('\t', "t"));
     out.write_char('\'')?;
     for character in text.chars() {
         match character {
             '\'' | '\\' => write!(out, "\\{character}")?,
             '\n' => out.write_str("\\n")?,
             '\t' => out.write_str("\\t")?,
-            control if control.is_control() => write!(out, "\\x{:x}\\", u32::from(control))?,
+            odd if odd.is_control() || !(is_stable || odd.is_ascii()) => {
+                write!(out, "\\x{:x}\\", u32::from(odd))?
+            }
             other => out.write_char(other)?,
         }
     }
@@ -146,8 +157,14 @@ impl fmt::Display for Term {
 impl Clause {
     /// The head as it is written, after the clause's name if it has one.
     pub(crate) fn heading(&self) -> String {
-        let name = self.name.as_ref().map(|name| format!("{}: ", Term::from(name)));
-        name.unwrap_or_default() + &Printer::new(&self.names).show(&self.head)
+        let printer = Printer::new(&self.names);
+        match &self.name {
+            Some(name) => {
+                let head = printer.within(&self.head, STANDARD.infix[":"].right);
+                format!("{}: {head}", Term::from(name))
+            }
+            None => printer.show(&self.head),
+        }
     }
 }
 

@@ -74,8 +74,8 @@ async fn a_backup_overwrites_nothing_unasked_and_never_the_memory() {
     assert!(std::fs::read(&backup).unwrap() == first);
 
     memory.backup(&backup, Overwrite).await.unwrap();
-    Memory::new(&backup).agent("default").why(asked).await.unwrap();
     assert!(std::fs::read_dir(folder).unwrap().all(|file| names.contains(&file.unwrap().path())));
+    Memory::new(&backup).agent("default").why(asked).await.unwrap();
 }
 
 #[tokio::test]

@@ -166,6 +166,21 @@ async fn a_changed_or_lost_row_is_named_by_its_agent_and_positions_and_hides_not
 }
 
 #[tokio::test]
+async fn a_segment_that_passes_its_checksum_is_still_compared_with_the_log() {
+    // Two imports differ in one value of one case.
+    let export = mma(sample().folder.path(), "export", "").1;
+    let [own, other] = [export.replace("\"x\":70.5", "\"x\":70.25"), export].map(|export| {
+        let scratch = Scratch::new();
+        lines(scratch.folder.path(), "import -", &export);
+        scratch
+    });
+    let database = rusqlite::Connection::open(own.path()).unwrap();
+    database.execute("ATTACH ? AS other", [other.path().to_str()]).unwrap();
+    database.execute("REPLACE INTO segments SELECT * FROM other.segments", []).unwrap();
+    refused(own.agent.memory().verify().await.unwrap().sound(), &["task `t` differs from the log"]);
+}
+
+#[tokio::test]
 async fn verify_writes_nothing_and_names_an_overwritten_or_truncated_file() {
     let sample = sample();
     let (folder, bytes) = (sample.folder.path(), std::fs::read(sample.path()).unwrap());
@@ -177,7 +192,7 @@ async fn verify_writes_nothing_and_names_an_overwritten_or_truncated_file() {
 
     let mut overwritten = bytes.clone();
     overwritten[bytes.windows(6).position(|some| some == b"marker").unwrap()] = b'b';
-    for spoiled in [&overwritten, &bytes[..bytes.len() - 2 * PAGE]] {
+    for spoiled in [&overwritten, &bytes[..bytes.len() / 2]] {
         std::fs::write(sample.path(), spoiled).unwrap();
         let (status, output, errors) = mma(folder, "verify --json", "");
         assert_eq!(status, 1);

@@ -32,6 +32,27 @@ fn any_text_is_refused_at_a_place_or_reads_back_as_it_prints() {
     });
 }
 
+#[test]
+fn accents_that_are_apart_from_their_letters_print_so() {
+    for text in [r"t('e\x301\', _).", r"t('\n\x303\', _).", r"t(P, P.'e\x301\')."] {
+        assert!(super::theory(text.as_bytes()), "{text}");
+    }
+}
+
+#[test]
+fn a_line_that_could_not_be_stored_as_it_is_is_refused() {
+    let line = |more: &str| {
+        let impasse = format!(r#"{{"impasse": {{"kind": "no_method", "strategy": "s", {more}}}}}"#);
+        lines::read(&format!(
+            r#"{{"episode": "e9-000000", "time": "2026-03-01T14:30:00Z", "task": "t", "problem": {{}}, "asked":
+            {{"snapshot": {{"version": 1, "position": 1, "own": 0}}, "outcome": {{"answer": 1, "basis": {impasse}}}}}}}"#
+        ))
+    };
+    assert!(line(r#""answer": 1, "moves": [{"confidence": 0.5}]"#).is_ok());
+    assert!(line(r#""answer": 2"#).unwrap_err().contains("not that of its outcome"));
+    assert!(line(r#""moves": [{"confidence": 1e39}]"#).is_err());
+}
+
 fn blocks(rng: &mut Rng) -> (Vec<Entry>, Vec<Block>) {
     let entries: Vec<Entry> = (0..rng.usize(1..4)).map(|_| entry(rng)).collect();
     let blocks = Batch::new(KNOWN, rng.i64(..), rng.u32(..)).encode(0, &entries);

@@ -79,7 +79,9 @@ pub fn restore(file: &File, backup: &File, existing: Existing) -> Attempt<bool> 
     let copy = Backup::new(&staged, &mut target)?;
     // The first step takes the lock, so nothing is written between this look and the last step.
     let is_locked = copy.step(0)? == StepResult::More;
-    if existing == Existing::Keep && !names(&file.salvage()?)?.is_empty() {
+    if existing == Existing::Keep
+        && !survived(names(&file.salvage()?))?.is_ok_and(|all| all.is_empty())
+    {
         return Ok(false);
     }
     if !is_locked || copy.step(-1)? != StepResult::Done {

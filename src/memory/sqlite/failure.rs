@@ -1,5 +1,6 @@
 //! What can go wrong in the engine, and which of it is damage.
 
+use rusqlite::ffi::SQLITE_IOERR_SHORT_READ;
 use rusqlite::{Error, ErrorCode};
 
 use crate::memory::{Damage, StoreError};
@@ -22,6 +23,9 @@ impl From<Error> for Failure {
             | Error::Utf8Error(..) => "a row holds a value of the wrong type".into(),
             _ if error.sqlite_error_code() == Some(ErrorCode::DatabaseCorrupt) => {
                 format!("SQLite cannot read the file: {error}")
+            }
+            Error::SqliteFailure(cause, _) if cause.extended_code == SQLITE_IOERR_SHORT_READ => {
+                "the file is cut short".into()
             }
             _ => return Failure::Engine(error),
         };

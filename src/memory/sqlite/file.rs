@@ -131,8 +131,8 @@ impl File {
             create(&mut connection)?;
         }
         layout::recognise(&connection, &self.name)?;
-        wal::check(&connection, &self.beside("-wal"))?;
         layout::check(&connection)?;
+        wal::check(&connection, &self.beside("-wal"))?;
         connection.execute_batch(SETTINGS)?;
         keep_wal(&connection, false)?;
         Ok(Some(Link { connection, identity, access: Access::Read }))
