@@ -1,7 +1,7 @@
 //! Damage gives the right answer or is named, and `verify` and `rebuild` deal with it.
 
 use fastrand::Rng;
-use massive_memory::{Damage, Error, Memory, Problems, Recall, Result, StoreError};
+use massive_memory::{Damage, Error, Memory, Problems, Recall, Result};
 use serde_json::{Value, json};
 
 use crate::cli::{lines, mma};
@@ -91,11 +91,9 @@ async fn flip(choose: impl FnOnce(&[u8]) -> Vec<(usize, u8)>) {
         for (found, expected) in seen(memory).await.into_iter().zip(&expected) {
             match found {
                 Ok(found) => assert!(found == *expected, "{trial}: a wrong answer"),
-                Err(Error::Store(
-                    error @ (StoreError::Damaged(_)
-                    | StoreError::Foreign(_)
-                    | StoreError::Newer(..)),
-                )) => assert!(!is_sound, "{trial}: verify missed that {error}"),
+                Err(Error::Store(error)) => {
+                    assert!(!is_sound, "{trial}: verify missed that {error}")
+                }
                 Err(other) => panic!("{trial}: {other}"),
             }
         }

@@ -33,8 +33,10 @@ fn any_text_is_refused_at_a_place_or_reads_back_as_it_prints() {
 }
 
 #[test]
-fn accents_that_are_apart_from_their_letters_print_so() {
-    for text in [r"t('e\x301\', _).", r"t('\n\x303\', _).", r"t(P, P.'e\x301\')."] {
+fn loose_accents_and_named_operators_print_as_they_read() {
+    for text in
+        ["name: (X mod X).", r"t('e\x301\', _).", r"t('\n\x303\', _).", r"t(P, P.'e\x301\')."]
+    {
         assert!(super::theory(text.as_bytes()), "{text}");
     }
 }

@@ -11,9 +11,14 @@ use super::log;
 use crate::memory::{Checked, Damage, Part};
 
 pub fn check(file: &File) -> Attempt<Option<Checked>> {
-    // A connection of its own has no pages left over from before the damage.
     let whole = |connection: &mut Connection| sweep(&*connection.transaction()?);
-    let first = match survived(file.afresh().with(Access::Read, whole))? {
+    let with_header = |connection: &mut Connection| {
+        let mut checked = whole(connection)?;
+        checked.damage.extend(file.is_barred()?.then(|| Damage::new("its header forbids writing")));
+        Ok(checked)
+    };
+    // A connection of its own has no pages left over from before the damage.
+    let first = match survived(file.afresh().with(Access::Read, with_header))? {
         Ok(checked) => return Ok(checked),
         Err(damage) => damage,
     };

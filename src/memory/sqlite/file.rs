@@ -9,7 +9,7 @@ use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, ErrorCode, OpenFlags, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, MAIN_DB, OpenFlags, TransactionBehavior};
 
 use super::failure::{Attempt, Failure};
 use super::{layout, wal};
@@ -136,6 +136,13 @@ impl File {
         connection.execute_batch(SETTINGS)?;
         keep_wal(&connection, false)?;
         Ok(Some(Link { connection, identity, access: Access::Read }))
+    }
+
+    /// Whether the file could be written, but for its header.
+    pub fn is_barred(&self) -> Attempt<bool> {
+        let Some(connection) = self.open(Access::Read)? else { return Ok(false) };
+        let is_protected = connection.is_readonly(MAIN_DB)?;
+        Ok(!layout::is_blank(&connection)? && connection.is_readonly(MAIN_DB)? && !is_protected)
     }
 
     /// A connection to a memory that is too damaged for any other.
