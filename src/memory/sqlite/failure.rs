@@ -24,7 +24,9 @@ impl From<Error> for Failure {
             _ if error.sqlite_error_code() == Some(ErrorCode::DatabaseCorrupt) => {
                 format!("SQLite cannot read the file: {error}")
             }
-            Error::SqliteFailure(cause, _) if cause.extended_code == SQLITE_IOERR_SHORT_READ => {
+            Error::SqliteFailure(cause, _)
+                if cause.extended_code.get() == SQLITE_IOERR_SHORT_READ =>
+            {
                 "the file is cut short".into()
             }
             _ => return Failure::Engine(error),
