@@ -97,8 +97,8 @@ impl Life {
                 agent.forget(episodes, Forget::default()).await?;
             }
             Call::Fork => drop(agent.fork("twin").await?),
-            Call::Backup => drop(memory.backup(backup, Existing::Keep).await?),
-            Call::Restore => drop(memory.restore(backup, Existing::Overwrite).await?),
+            Call::Backup => _ = memory.backup(backup, Existing::Keep).await?,
+            Call::Restore => _ = memory.restore(backup, Existing::Overwrite).await?,
         }
         Ok(())
     }
