@@ -60,10 +60,9 @@ fn the_commands_in_the_readme_and_those_that_go_on_from_it_work_in_order() {
     assert!(commands.len() >= 5);
     for command in commands {
         let (status, output, errors) = mma(folder.path(), command, "");
-        assert!(
-            status == 0 && !output.is_empty() && !errors.contains("warning"),
-            "{command}: {errors}"
-        );
+        // A backtest warns that the README's feedback was no audit.
+        let is_quiet = !errors.contains("warning") || command.starts_with("backtest");
+        assert!(status == 0 && !output.is_empty() && is_quiet, "{command}: {errors}");
     }
 }
 

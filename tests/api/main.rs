@@ -14,6 +14,7 @@ mod disk;
 mod faults;
 mod files;
 mod forget;
+mod formats;
 mod history;
 mod language;
 mod memory;
