@@ -102,7 +102,7 @@ impl Agent {
         let mut activities: BTreeMap<Text, Activity> =
             tasks.into_iter().map(|task| (task, Activity::default())).collect();
         // The store keeps the asks of all tasks together, so one pass serves them all.
-        let mut scan = log.scan(Part::Asks, 0, through, |block| events(block, true));
+        let mut scan = log.scan(Part::Asks, 0, through, |block| events(block, None));
         while let Some(events) = scan.next().await? {
             for (task, event) in events {
                 match activities.get_mut(&task) {
@@ -115,9 +115,7 @@ impl Agent {
         let mut settled = Vec::new();
         for (task, mut activity) in activities {
             let schema = view.in_force.schema(&task);
-            let counting = move |block: &Block| {
-                if schema.is_retracted(block.first) { Ok(Vec::new()) } else { events(block, false) }
-            };
+            let counting = move |block: &Block| events(block, Some(&schema));
             let mut scan = log.scan(Part::Evidence(task.clone()), 0, through, counting);
             while let Some(events) = scan.next().await? {
                 events.into_iter().for_each(|(_, event)| activity.add(event));
@@ -128,10 +126,11 @@ impl Agent {
     }
 }
 
-/// What a block adds to the asks of their tasks, or else to the precedents.
-fn events(block: &Block, asks: bool) -> Result<Vec<(Text, Event)>> {
-    let mut events = Vec::new();
-    let (entries, time) = block.decode()?;
+/// What a block adds to the precedents of a task that has this schema, or else to the asks of any.
+fn events(block: &Block, schema: Option<&Schema>) -> Result<Vec<(Text, Event)>> {
+    let (mut events, asks) = (Vec::new(), schema.is_none());
+    let (mut entries, time) = block.decode()?;
+    entries.retain(|(id, _)| schema.is_none_or(|schema| !schema.is_retracted(id.position())));
     let asked = |episode, outcome: &Outcome, truth: Option<Term>| {
         let Answer { answer, source, .. } = Answer::new(episode, outcome);
         let (given, measured) =

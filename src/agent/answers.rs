@@ -10,7 +10,7 @@ use super::feedback::respell;
 use super::keeper::{Needs, View};
 use super::learn::Cause;
 use super::problems::to_term;
-use super::versions::Draft;
+use super::versions::{Draft, Occasion};
 use super::{Agent, Error, Result};
 use crate::recall::{Index, Schema};
 use crate::term::Term;
@@ -101,7 +101,8 @@ impl Agent {
             for answer in new.iter_mut().chain([&mut old]) {
                 respell(answer, task, &view, self.limits)?;
             }
-            let reason = (format!("change the answers of {task}"), None);
+            let reason =
+                Occasion { reason: format!("change the answers of {task}"), ..Occasion::default() };
             draft.set_schema(&view, task, &redirected(index, &old, new.as_ref())?, reason).await?;
             if self.commit(draft).await?.is_some() {
                 let mut warnings =

@@ -120,6 +120,10 @@ impl Agent {
         let Some(shift) = self.commit(draft).await? else { return Ok(None) };
         answers.iter_mut().for_each(|answer| answer.shift(seen, shift));
         let mut warnings = intake.warnings.clone();
+        let is_erased = world.knowledge.learned(task).is_some_and(|(theory, _)| theory.erased);
+        warnings.extend((is_erased && self.as_of.is_some()).then(|| {
+            format!("what {task} had learned then has been forgotten, so it may answer otherwise than it did")
+        }));
         // The episodes are stored by now, so this call has succeeded whatever happens to these.
         revisions.retain(|_| self.as_of.is_none());
         if !revisions.is_empty() {

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::Serialize;
 use serde::de::DeserializeSeed;
 
+use super::versions::Occasion;
 use super::{AnswerColumns, Error, Result};
 use crate::recall::Kind;
 use crate::term::{JsonSeed, MAX_NESTING, Record, Term, Text};
@@ -161,14 +162,15 @@ impl Problems {
             .map_or(if self.len() == 1 { "the problem" } else { "the problems" }, |file| &file.name)
     }
 
-    /// What a version says of so many of these that came with it, and the name of their file.
-    pub(super) fn reason(&self, verb: &str, task: &str, count: usize) -> (String, Option<Text>) {
-        let file = self
-            .file
-            .as_ref()
-            .and_then(|file| std::path::Path::new(&file.name).file_name()?.to_str());
-        let reason = format!("{verb} {task}: {}", super::error::counted(count, "case"));
-        (reason, (count > 0).then(|| file.unwrap_or_default().into()))
+    /// Of the version that comes with so many new cases, and so many that were known.
+    pub(super) fn occasion(&self, verb: &str, task: &str, new: usize, known: usize) -> Occasion {
+        let skipped = if known > 0 { format!(" beside {known} known") } else { String::new() };
+        let file = || self.file.as_ref().map(|file| file.name.as_str().into()).unwrap_or_default();
+        Occasion {
+            reason: format!("{verb} {task}: {}{skipped}", super::error::counted(new, "case")),
+            cases: (new + known > 0).then(file),
+            repeats: Vec::new(),
+        }
     }
 
     /// Where a row is, for a message.

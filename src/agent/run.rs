@@ -35,7 +35,7 @@ impl Agent {
             // It always has a version of its own, to rebase, or to conflict with cases of the same task.
             let files = intake.schema.files + 1;
             let mut draft = Draft::new(view.head);
-            let reason = cases.reason("run", task, taught.taught);
+            let reason = cases.occasion("run", task, taught.taught, 0);
             let knowledge = draft
                 .set_schema(&view, task, &Schema { files, ..intake.schema.clone() }, reason)
                 .await?;

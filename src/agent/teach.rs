@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -10,7 +11,7 @@ use super::compute::compute;
 use super::intake::Intake;
 use super::keeper::{Needs, View};
 use super::learn::Cause;
-use super::versions::Draft;
+use super::versions::{Draft, Occasion, spans};
 use super::{Agent, Error, Learned, Problems, Result, lint};
 use crate::learn::Fit;
 use crate::memory::{Batch, Entry, Episode, OWN_METHOD, Series};
@@ -98,13 +99,16 @@ impl Agent {
                     .await?,
                 intake.clone(),
             );
-            let rows = Arc::new(compute(move || new_rows(&source, &index)).await);
+            let (rows, repeats) = compute(move || new_rows(&source, &index)).await;
+            let rows = Arc::new(rows);
             taught.skipped = taught.taught - rows.len();
             taught.taught = rows.len();
 
-            let files = intake.schema.files + u64::from(cases.file.is_some() && !rows.is_empty());
+            let files = intake.schema.files
+                + u64::from(cases.file.is_some() && rows.len() + taught.skipped > 0);
             let mut draft = Draft::new(view.head);
-            let reason = cases.reason("teach", task, rows.len());
+            let reason =
+                Occasion { repeats, ..cases.occasion("teach", task, rows.len(), taught.skipped) };
             draft
                 .set_schema(&view, task, &Schema { files, ..intake.schema.clone() }, reason)
                 .await?;
@@ -225,12 +229,12 @@ fn encode(task: &Text, intake: &Intake, rows: &[usize], batch: &mut Batch) {
     batch.extend(blocks);
 }
 
-/// The rows that have an answer, less as many copies of each as the task has already.
-fn new_rows(intake: &Intake, index: &Index) -> Vec<usize> {
+/// The rows that have an answer, less as many copies of each as the task has already, and where those are.
+fn new_rows(intake: &Intake, index: &Index) -> (Vec<usize>, Vec<[u64; 2]>) {
     let rows =
         (0..intake.answers.len()).into_par_iter().filter(|row| !intake.answers[*row].is_null());
     if index.is_empty() || intake.given.file.is_none() {
-        return rows.collect();
+        return (rows.collect(), Vec::new());
     }
     let keyed = || {
         rows.map(|row| {
@@ -244,14 +248,18 @@ fn new_rows(intake: &Intake, index: &Index) -> Vec<usize> {
         })
         .collect::<Vec<_>>()
     };
-    let (mut known, keyed) = rayon::join(|| index.cases(), keyed);
-    let is_new = |(row, key)| {
-        known
-            .get_mut(&key)
-            .filter(|count| **count > 0)
-            .map(|count| *count -= 1)
-            .is_none()
-            .then_some(row)
+    let count = || {
+        let mut counts = HashMap::<_, u32>::default();
+        index.cases().for_each(|(key, _)| *counts.entry(key).or_default() += 1);
+        counts
     };
-    keyed.into_iter().filter_map(is_new).collect()
+    let (mut unmatched, mut keyed) = rayon::join(count, keyed);
+    let mut take = |key: &(u64, u64)| {
+        unmatched.get_mut(key).filter(|count| **count > 0).map(|count| *count -= 1).is_some()
+    };
+    let given = keyed.len();
+    keyed.retain(|(_, key)| !take(key));
+    let known = (keyed.len() < given).then(|| index.cases()).into_iter().flatten();
+    let repeats = spans(known.filter(|(key, _)| !take(key)).map(|(_, at)| [at, at]).collect());
+    (keyed.into_iter().map(|(row, _)| row).collect(), repeats)
 }

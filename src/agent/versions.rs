@@ -107,6 +107,25 @@ pub fn restored(stored: StoredTheory) -> Result<Arc<Theory>> {
     Ok(theory.into())
 }
 
+/// Why a task gets another schema, as its [`Version`] says it.
+#[derive(Default)]
+pub struct Occasion {
+    pub reason: String,
+    pub cases: Option<Text>,
+    pub repeats: Vec<[u64; 2]>,
+}
+
+/// Spans of positions in order, with those that touch made one.
+pub fn spans(mut all: Vec<[u64; 2]>) -> Vec<[u64; 2]> {
+    all.sort_unstable();
+    all.dedup_by(|next, last| {
+        let touches = next[0] <= last[1].saturating_add(1);
+        last[1] = if touches { last[1].max(next[1]) } else { last[1] };
+        touches
+    });
+    all
+}
+
 /// A commit in the making.
 pub struct Draft {
     pub batch: Batch,
@@ -195,6 +214,7 @@ impl Draft {
         let mut revision = self.adopted.clone().unwrap_or_else(|| Revision::of(&view.in_force));
         let Revision { version, strategies, .. } = &mut revision;
         (version.parent, version.reason, version.cases) = (self.version, reason, None);
+        version.repeats.clear();
         let mut shelf = version.strategies.clone();
         for shipped in shipped_strategies() {
             self.shelve(shipped.clone(), version, strategies, &mut shelf);
@@ -267,13 +287,13 @@ impl Draft {
         view: &View,
         task: &str,
         schema: &Schema,
-        (reason, cases): (String, Option<Text>),
+        Occasion { reason, cases, repeats }: Occasion,
     ) -> Result<Arc<Knowledge>> {
         if view.in_force.schemas.get(task).is_some_and(|known| **known == *schema) {
             return Ok(view.in_force.knowledge.clone());
         }
         let mut revision = self.revise(view, reason);
-        revision.version.cases = cases;
+        (revision.version.cases, revision.version.repeats) = (cases, repeats);
         revision.version.schemas.insert(task.into(), schema.to_term());
         self.first = Some(revision.version.clone());
         self.adopt(revision).await
@@ -299,6 +319,7 @@ impl Draft {
                 parent: now.head.version,
                 reason: own.reason.clone(),
                 cases: own.cases.clone(),
+                repeats: own.repeats.clone(),
                 last_clause: latest.version.last_clause.max(last.version.last_clause),
                 ..latest.version.clone()
             };

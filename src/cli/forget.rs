@@ -86,8 +86,9 @@ fn worded(forgotten: &Forgotten, own: &str, dry_run: bool) -> String {
         }
         let also = [
             (lost.feedback, "feedback record", "on them"),
-            (lost.answers, "answer", "of other episodes, which repeated them"),
+            (lost.answers, "answer", "of other episodes, for repeating what is forgotten"),
             (lost.theories, "version", "of theories, with their rules and models"),
+            (lost.names, "version", "lost the name of a file, a field or an answer"),
         ];
         for (count, noun, which) in also.into_iter().filter(|(count, ..)| *count > 0) {
             text += &format!("\n  and {} {which}", counted(count, noun));

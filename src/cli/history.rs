@@ -40,9 +40,9 @@ pub enum Command {
         #[arg(long, value_name = "THEORY", conflicts_with = "version")]
         theory: Vec<String>,
     },
-    /// Take back the cases of a bad `teach` or `run`, and learn again without them
+    /// Take back the cases of a bad `teach`, `run` or `feedback`, and learn again without them
     Retract {
-        /// Their file, the version that came with them, or any one of their episodes
+        /// Their file, the version that came with them, or any one of their episodes. For an asked episode, it is its latest feedback and any that came with that
         #[arg(value_name = "FILE|VERSION|EPISODE")]
         import: String,
         /// Only list what depends on them
@@ -98,9 +98,14 @@ impl Session {
                 output.one(&done, |done| reverted(done))
             }
             Command::Retract { import, dry_run } => {
-                let named = import.parse().map(Retraction::Version).ok();
-                let named = named.or_else(|| import.parse().map(Retraction::Episode).ok());
-                let work = agent.retract(named.unwrap_or(Retraction::File(import)), dry_run);
+                let which = match import.parse() {
+                    Ok(version) => Retraction::Version(version),
+                    Err(_) => self
+                        .episode(&import)
+                        .await
+                        .map_or(Retraction::File(import), Retraction::Episode),
+                };
+                let work = agent.retract(which, dry_run);
                 let done = output.during("searching", work).await?;
                 output.notes("warning", &done.warnings);
                 output.one(&done, |done| retracted(done, dry_run))
@@ -159,8 +164,12 @@ fn reverted(done: &Reverted) -> String {
 fn retracted(done: &Retracted, dry_run: bool) -> String {
     let verb = if dry_run { "Would retract" } else { "Retracted" };
     let version =
-        done.version.map(|version| format!(", which came with {version}")).unwrap_or_default();
+        done.version.map(|version| format!(", which came with {version}")).unwrap_or_default()
+            + &done.file.as_ref().map(|file| format!(" from {file}")).unwrap_or_default();
     let mut text = format!("{verb} {} of {}{version}.", counted(done.retracted, "case"), done.task);
+    if done.repeated > 0 {
+        text += &format!("\n  {} more stay, since a later file had them too", done.repeated);
+    }
     if !done.theories.is_empty() {
         let fate = if dry_run { "would be" } else { "was" };
         text +=

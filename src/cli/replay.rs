@@ -59,6 +59,9 @@ pub struct Args {
     /// Try doing without the theory of this name
     #[arg(long, value_name = "THEORY")]
     without: Vec<String>,
+    /// Hold the candidate against the answers that were given, and not against today's theories
+    #[arg(long)]
+    against_record: bool,
     /// Exit with 1 if the candidate breaks or drops an answer or has a fault, or with none if anything changed
     #[arg(long)]
     fail_on_regression: bool,
@@ -103,7 +106,11 @@ impl Session {
             from: self.moment_if(args.from.as_deref()).await?.or(one.clone()),
             to: self.moment_if(args.to.as_deref()).await?.or(one),
             task,
-            candidate: is_what_if.then_some(Candidate { theories, without }),
+            candidate: is_what_if.then_some(Candidate {
+                theories,
+                without,
+                against_record: args.against_record,
+            }),
             all_agents,
             examples: args.examples.unwrap_or(if self.output.json { usize::MAX } else { EXAMPLES }),
         };

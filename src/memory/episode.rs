@@ -111,7 +111,8 @@ pub enum Entry {
         /// The episode was checked whatever its answer, so it may measure an error rate.
         audited: bool,
     },
-    /// What is left of an entry that was forgotten: the series that it belonged to.
+    /// What is left of an entry that was forgotten: the series that it belonged to. With none, it
+    /// marks the moment of an erasure.
     Erased(Vec<Series>),
 }
 

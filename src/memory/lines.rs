@@ -73,6 +73,8 @@ struct Line {
     reason: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     cases: Option<Text>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    repeats: Vec<[u64; 2]>,
     #[serde(skip_serializing_if = "Option::is_none")]
     theories: Option<Vec<u64>>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -117,6 +119,7 @@ pub fn write(id: EpisodeId, entry: Entry, time: &str, out: &mut Vec<u8>) {
             parent,
             reason,
             cases,
+            repeats,
             theories,
             strategies,
             schemas,
@@ -126,6 +129,7 @@ pub fn write(id: EpisodeId, entry: Entry, time: &str, out: &mut Vec<u8>) {
             parent: Some(parent),
             reason: Some(reason),
             cases,
+            repeats,
             theories: Some(theories),
             strategies: Some(strategies),
             last_clause: Some(last_clause),
@@ -208,6 +212,7 @@ pub fn read(text: &str) -> Result<(EpisodeId, Entry, i64), String> {
                 parent: need(line.parent, "parent")?,
                 reason: need(line.reason, "reason")?,
                 cases: line.cases,
+                repeats: line.repeats,
                 theories: need(line.theories, "theories")?,
                 strategies: need(line.strategies, "strategies")?,
                 schemas: schemas.map(|(task, Exact(schema))| (task, schema)).collect(),

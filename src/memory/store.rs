@@ -107,8 +107,8 @@ pub enum Change {
     /// of a version among them, which only commits on top of the one that the writer saw.
     Append { blocks: Vec<Block>, version: Option<u64> },
     /// Overwrites blocks, and drops the agent's segments. `later` judges each block that the writer
-    /// has not seen, so that a busy agent cannot keep this from landing.
-    Erase { blocks: Vec<Block>, later: Box<Judge> },
+    /// has not seen, so that a busy agent cannot keep this from landing. `mark` is then appended.
+    Erase { blocks: Vec<Block>, mark: Vec<Block>, later: Box<Judge> },
     /// Erases the whole agent. Its forks become forks of what it was forked from.
     Delete,
     /// Makes the agent a copy of this one. It only commits if that exists, and the agent does not.

@@ -2,8 +2,6 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
-
 use super::kinds::identity;
 use super::schema::Schema;
 use super::segment::{Origin, Segment};
@@ -172,16 +170,13 @@ impl Index {
             && self.heard(row.episode, u64::MAX).is_none_or(|(since, _)| since == row.since)
     }
 
-    /// How often each case was taught or lived, by the identities of its problem and its answer.
-    pub fn cases(&self) -> HashMap<(u64, u64), u32> {
-        let mut counts = HashMap::default();
-        for segment in self.segments() {
+    /// Each case that was taught or lived: the identities of its problem and its answer, and its position.
+    pub fn cases(&self) -> impl Iterator<Item = ((u64, u64), u64)> {
+        self.segments().flat_map(|segment| {
             let answers: Vec<u64> = segment.answers.iter().map(identity).collect();
-            for row in segment.rows.iter().filter(|row| !row.origin.is_feedback()) {
-                *counts.entry((row.problem, answers[usize::from(row.answer)])).or_default() += 1;
-            }
-        }
-        counts
+            let rows = segment.rows.iter().filter(|row| !row.origin.is_feedback());
+            rows.map(move |row| ((row.problem, answers[usize::from(row.answer)]), row.since))
+        })
     }
 
     /// Whether any precedent has this field.

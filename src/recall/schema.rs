@@ -24,10 +24,12 @@ pub struct Schema {
     pub embedder: Option<Text>,
     /// The first and last positions of each commit whose cases or feedback no longer count.
     pub retracted: Vec<[u64; 2]>,
+    /// The spans within those that still count, since a later file had the same cases. They are in order.
+    pub spared: Vec<[u64; 2]>,
 }
 
 impl Schema {
-    /// The form that a version keeps: `schema(Layout, Files, Answer, Fields, Renamed, Embedder, Retracted)`.
+    /// The form that a version keeps: `schema(Layout, Files, Answer, Fields, Renamed, Embedder, Retracted, Spared)`.
     /// The answer and the fields are lists of `field(Path, Kind, Codes, Evidence, ReliedOn, Length)`.
     pub fn to_term(&self) -> Term {
         let field = |(path, field): (&Text, &Field)| {
@@ -44,6 +46,8 @@ impl Schema {
                 ],
             )
         };
+        let spans =
+            |spans: &[[u64; 2]]| spans.iter().flatten().map(|at| Term::Int(*at as i64)).collect();
         let answer = self.answer.iter().map(|(column, answer)| field((column, answer))).collect();
         Term::apply(
             "schema",
@@ -57,11 +61,8 @@ impl Schema {
                     .map(|(old, new)| Term::from_iter([old.clone(), new.clone()]))
                     .collect(),
                 self.embedder.iter().map(Term::from).collect(),
-                self.retracted
-                    .iter()
-                    .flatten()
-                    .map(|position| Term::Int(*position as i64))
-                    .collect(),
+                spans(&self.retracted),
+                spans(&self.spared),
             ],
         )
     }
@@ -88,8 +89,16 @@ impl Schema {
             };
             Some((path.clone(), field))
         };
-        let [Term::Int(layout), Term::Int(files), answer, fields, renamed, embedder, retracted] =
-            term.children()
+        let [
+            Term::Int(layout),
+            Term::Int(files),
+            answer,
+            fields,
+            renamed,
+            embedder,
+            retracted,
+            spared,
+        ] = term.children()
         else {
             return None;
         };
@@ -100,6 +109,7 @@ impl Schema {
         };
         Some(Schema {
             retracted: retracted.children().chunks(2).map(span).collect::<Option<_>>()?,
+            spared: spared.children().chunks(2).map(span).collect::<Option<_>>()?,
             fields,
             answer: answer.children().first().and_then(field),
             layout: *layout as u64,
@@ -114,7 +124,12 @@ impl Schema {
     }
 
     pub fn is_retracted(&self, position: u64) -> bool {
-        self.retracted.iter().any(|[first, last]| (*first..=*last).contains(&position))
+        let has = |[first, last]: &[u64; 2]| (*first..=*last).contains(&position);
+        self.retracted.iter().any(has)
+            && !self
+                .spared
+                .get(self.spared.partition_point(|[_, last]| *last < position))
+                .is_some_and(has)
     }
 
     pub fn answer_field(&self) -> Option<Field> {
@@ -123,13 +138,15 @@ impl Schema {
 
     /// What an answer stands for now. That is null if it is retired.
     pub fn current<'a>(&'a self, answer: &'a Term) -> &'a Term {
+        self.names(answer).last().unwrap_or(answer)
+    }
+
+    /// An answer, and each that it has come to stand for in turn.
+    pub fn names<'a>(&'a self, answer: &'a Term) -> impl Iterator<Item = &'a Term> {
         let next = |answer: &&'a Term| {
             self.renamed.iter().find(|(old, _)| old == *answer).map(|(_, new)| new)
         };
-        std::iter::successors(Some(answer), next)
-            .take(self.renamed.len() + 1)
-            .last()
-            .unwrap_or(answer)
+        std::iter::successors(Some(answer), next).take(self.renamed.len() + 1)
     }
 
     /// Respells an answer in place.

@@ -19,6 +19,8 @@ pub struct Version {
     pub reason: String,
     /// If cases came with it, the name of their file, which is empty where there was none.
     pub cases: Option<Text>,
+    /// The positions of the earlier cases that their file had too, as first and last of each span.
+    pub repeats: Vec<[u64; 2]>,
     /// The written theories, which share one namespace.
     pub theories: Shelf,
     /// The strategies as they were shipped at the time, so that an upgrade does not alter history.

@@ -145,6 +145,27 @@ async fn a_text_is_found_anywhere_and_written_clauses_that_have_it_are_listed() 
 }
 
 #[tokio::test]
+async fn an_answer_goes_under_any_of_its_names_with_what_was_worked_out_from_it() {
+    let rules =
+        ":- task(t, [strategy(analogy)]).  greet(P, M) :- t(P, Owner), atom_concat(to, Owner, M).";
+    for name in [SECRETS[0], SECRETS[1]] {
+        let scratch = Scratch::with(rules).await;
+        let cases = Problems::new([
+            json!({"n": 1, "label": SECRETS[0]}),
+            json!({"n": 9, "label": "other"}),
+        ]);
+        scratch.agent.teach("t", cases.unwrap(), "label").await.unwrap();
+        scratch.agent.rename_answer("t", SECRETS[0], SECRETS[1]).await.unwrap();
+        let greeting = scratch.agent.ask("greet", json!({"n": 2})).await.unwrap().answer;
+        assert_eq!(json!(greeting), format!("to{}", SECRETS[1]));
+        let done =
+            forget(&scratch.agent, Selection::Fields(vec![("label".into(), name.into())])).await;
+        assert_eq!((done.forgotten, done.agents[0].answers, done.agents[0].names), (1, 1, 1));
+        assert_eq!(traces(&scratch).await, [""; 0]);
+    }
+}
+
+#[tokio::test]
 async fn other_agents_are_only_searched_when_that_is_asked_for() {
     let scratch = Scratch::new();
     for name in ["default", "other", "third"] {
@@ -154,6 +175,12 @@ async fn other_agents_are_only_searched_when_that_is_asked_for() {
         &forget(&scratch.agent, customer()).await.warnings[0],
         &["2 other agents", "--all-agents"],
     );
+    let copy = scratch.agent.sibling("third").fork("copy").await.unwrap();
+    refused(
+        copy.sibling("third").forget(Selection::Everything, Forget::default()).await,
+        &["`copy`"],
+    );
+    forget(&copy, Selection::Everything).await;
     assert!(forget(&scratch.agent.sibling("third"), Selection::Everything).await.agents[0].deleted);
     let all = Forget { all_agents: true, ..Forget::default() };
     assert_eq!(scratch.agent.forget(customer(), all).await.unwrap().forgotten, 2);

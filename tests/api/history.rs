@@ -204,6 +204,35 @@ async fn a_run_can_be_retracted_by_any_row_and_feedback_on_it_stays() {
 }
 
 #[tokio::test]
+async fn cases_that_a_later_file_had_too_count_until_both_are_retracted() {
+    let scratch = Scratch::new();
+    let (agent, count) =
+        (&scratch.agent, async || precedents(&scratch.reopened(), json!({"size": 1})).await.len());
+    let retract = async |file: &str| agent.retract(Retraction::File(file.into()), false).await;
+    let (good, bad) = (cases(1, 40, 0), cases(1, 50, 0).replacen(",a\n", ",bogus\n", 3));
+    teach(agent, "jan/x.csv", &bad).await;
+    teach(agent, "good.csv", &good).await;
+    teach(agent, "again.csv", &cases(1, 10, 0)).await;
+    refused(retract("feb/x.csv").await, &["no taught file"]);
+    let done = retract("x.csv").await.unwrap();
+    assert_eq!((done.retracted, done.repeated, count().await), (13, 37, 40));
+    assert_eq!(agent.status(Some("t")).await.unwrap()[0].taught, 40);
+    assert_eq!((retract("good.csv").await.unwrap().retracted, count().await), (30, 10));
+    assert_eq!((retract("again.csv").await.unwrap().retracted, count().await), (10, 0));
+}
+
+#[tokio::test]
+async fn feedback_can_be_retracted_by_its_episode() {
+    let scratch = Scratch::with("t(_, ruled).").await;
+    let asked = scratch.ask(json!({"n": 1})).await.episode;
+    scratch.agent.feedback(asked, "slip").await.unwrap();
+    let misled = scratch.ask(json!({"n": 1})).await.episode;
+    let done = scratch.agent.retract(Retraction::Episode(asked), false).await.unwrap();
+    assert_eq!((done.retracted, done.citing), (1, vec![misled]));
+    assert_eq!(scratch.answer(json!({"n": 1})).await, json!(["ruled", "rule"]));
+}
+
+#[tokio::test]
 async fn a_fork_has_the_whole_history_and_goes_its_own_way() {
     let scratch = Scratch::new();
     scratch.agent.run("t", file(&cases(1, 30, 0)), "label").await.unwrap();

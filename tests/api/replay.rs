@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use massive_memory::{
-    Agent, Backtest, Candidate, Edit, Effect, Failure, Limits, Method, Moment, Problems, Replay,
-    Replayed, Term, Theory, async_trait,
+    Agent, Backtest, Candidate, Edit, Effect, Failure, Ground, Limits, Method, Moment, Problems,
+    Replay, Replayed, Term, Theory, async_trait,
 };
 use serde_json::{Value, json};
 
@@ -178,6 +178,56 @@ async fn a_candidate_is_judged_by_the_truths_heard_and_is_not_adopted() {
 }
 
 #[tokio::test]
+async fn a_candidate_is_held_against_todays_theories_unless_the_record_is_asked_for() {
+    let rules = |limit| format!("t(P, big) :- P.n > {limit}.\nt(_, small).");
+    let scratch = Scratch::with(&rules(5)).await;
+    for (n, truth) in [(7, "big"), (6, "small")] {
+        scratch.agent.feedback(scratch.ask(json!({"n": n})).await.episode, truth).await.unwrap();
+    }
+    scratch.load(&rules(10)).await.unwrap();
+    let effects = |found: Replayed| found.tally.effects.map(|own| [own.fixed, own.broken]).unwrap();
+    assert_eq!(what_if(&scratch, &rules(10)).await.tally.same, 2);
+    assert_eq!(effects(what_if(&scratch, &rules(6)).await), [1, 0]);
+    assert_eq!(effects(what_if(&scratch, &rules(5)).await), [1, 1], "it undoes a fix");
+    let mut recorded = trying(&rules(10));
+    recorded.candidate.as_mut().unwrap().against_record = true;
+    assert_eq!(effects(scratch.agent.replay(recorded).await.unwrap()), [1, 1]);
+}
+
+#[tokio::test]
+async fn feedback_on_a_subtask_judges_a_candidate_too() {
+    let rules = |size| format!(":- task(size, []).\nsize(_, {size}).\nt(P, done) :- size(P, _).");
+    let scratch = Scratch::with(&rules("big")).await;
+    let asked = scratch.ask(json!({"n": 1})).await;
+    let part =
+        crate::grounds(&scratch.agent, &asked).await.into_iter().find_map(|ground| match ground {
+            Ground::Subtask { episode, .. } => Some(episode),
+            _ => None,
+        });
+    scratch.agent.feedback(part.unwrap(), "big").await.unwrap();
+    let found = scratch
+        .agent
+        .replay(Replay { task: Some("size".into()), ..trying(&rules("small")) })
+        .await
+        .unwrap();
+    let [only] = &found.differences[..] else { panic!("{found:?}") };
+    assert_eq!(
+        (only.effect, Some(only.episode), found.tally.has_regressed()),
+        (Effect::Broken, part, true)
+    );
+}
+
+#[tokio::test]
+async fn what_was_asked_after_an_erasure_has_lost_nothing() {
+    let scratch = Scratch::with("t(P, big) :- P.n > 5.").await;
+    scratch.forget(scratch.ask(json!({"n": 9})).await.episode).await.unwrap();
+    scratch.ask(json!({"n": 7})).await;
+    let (_other, altered) =
+        imported(&exported(&scratch.agent).await.replace("n > 5", "n > 8")).await;
+    assert_eq!(replayed(&altered).await, [1, 0, 1, 0]);
+}
+
+#[tokio::test]
 async fn lost_answers_and_faults_are_regressions_and_a_runaway_ends_the_replay() {
     let scratch = Scratch::with("t(_, any).").await;
     ask_each(&scratch.agent, 0..200).await;
@@ -232,7 +282,6 @@ async fn a_candidate_may_call_what_was_loaded_later_and_a_quantity_only_has_to_c
     let found = what_if(&scratch, "t(P, A) :- step(P.n, S), A is P.n + S.").await;
     let effects = found.tally.effects.unwrap();
     assert_eq!([effects.fixed, effects.broken, effects.faults], [20, 10, 0]);
-    mentions(&found.warnings.join("\n"), &["today's stood in"]);
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -333,6 +382,8 @@ fn the_gate_covers_all_agents_and_fails_on_a_regression() {
     );
     mentions(&errors, &["1 regression"]);
     mentions(&mma(at, "replay --all-agents --from v2", "").2, &["give dates or times"]);
+    mentions(&mma(at, "replay --all-agents --without nosuch", "").2, &["no theory named `nosuch`"]);
+    mentions(&mma(at, "replay --agent one --from last --to 2001-01-01", "").2, &["is after"]);
     mentions(&mma(at, "replay --agent one --task tt", "").2, &["did you mean `t`"]);
     assert_eq!(lines(at, "replay --all-agents --to 2001-01-01", "")[0]["episodes"], 0);
 

@@ -60,7 +60,10 @@ impl Agent {
         let Backtest { mut strategies, theories } = backtest;
         let knowledge = self.knowledge_with(&view, true, &theories)?;
         if strategies.is_empty() {
-            strategies.push(in_force.knowledge.learning_strategy(task).to_string());
+            let (today, declared) = (&in_force.knowledge, knowledge.declared_strategy(task));
+            let is_same = declared == today.declared_strategy(task);
+            strategies
+                .push(if is_same { today.learning_strategy(task) } else { declared }.to_string());
         }
         let judged: Arc<HashSet<_>> = Arc::new(cases.iter().map(|one| one.episode).collect());
         let mut lives = Vec::new();

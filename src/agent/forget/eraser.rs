@@ -34,6 +34,7 @@ pub struct Tally {
     pub feedback: usize,
     pub answers: usize,
     pub theories: usize,
+    pub names: usize,
 }
 
 impl Eraser {
@@ -95,13 +96,13 @@ impl Eraser {
                 for part in asked.subtasks.iter_mut().filter(|part| is_lost(&part.task)) {
                     changed |= unconstruct(&mut part.outcome);
                 }
-                (self.redact(asked, follows) || changed, &mut tally.answers)
+                (self.redact(asked, &episode.problem, follows) || changed, &mut tally.answers)
             }
             Entry::Theory(theory) if self.masked.contains(&position) => {
                 (self.mask(theory), &mut tally.theories)
             }
             Entry::Theory(theory) => (follows && self.empty(theory), &mut tally.theories),
-            Entry::Version(version) => (self.trim(version), &mut uncounted),
+            Entry::Version(version) => (self.trim(version), &mut tally.names),
             Entry::Erased(_) => return false,
         };
         *count += usize::from(changed);
@@ -119,7 +120,7 @@ impl Eraser {
     }
 
     /// Erases each outcome that repeats a secret. The problem and the truth are another's, and stay.
-    fn redact(&self, asked: &mut Asked, follows: bool) -> bool {
+    fn redact(&self, asked: &mut Asked, problem: &Term, follows: bool) -> bool {
         let drawn =
             follows && asked.outcomes().any(|outcome| !matches!(outcome.basis, Basis::Method(_)));
         let mut changed = asked
@@ -129,16 +130,19 @@ impl Eraser {
             })
             .is_some();
         changed |= asked.strategy.take_if(|strategy| self.is_secret_strategy(strategy)).is_some();
+        // What comes after an outcome that is erased may have been worked out from it.
+        let mut is_tainted = false;
         for part in &mut asked.subtasks {
-            if self.is_secret(&part.problem, drawn) {
-                (part.problem, part.outcome, changed) = (Record::default().into(), ERASED, true);
+            if (is_tainted && part.problem != *problem) || self.is_secret(&part.problem, drawn) {
+                (part.problem, is_tainted) = (Record::default().into(), true);
+            }
+            is_tainted |= self.repeats(&part.outcome, drawn);
+            if is_tainted {
+                part.outcome = ERASED;
             }
         }
-        let parts = asked.subtasks.iter_mut().map(|part| &mut part.outcome);
-        for outcome in
-            parts.chain([&mut asked.outcome]).filter(|outcome| self.repeats(outcome, drawn))
-        {
-            (*outcome, changed) = (ERASED, true);
+        if is_tainted || self.repeats(&asked.outcome, drawn) {
+            (asked.outcome, changed) = (ERASED, true);
         }
         changed
     }

@@ -15,8 +15,9 @@ use serde::Serialize;
 use super::error::{counted, listed};
 use super::keeper::{Needs, View};
 use super::learn::Cause;
+use super::versions::Draft;
 use super::{Agent, Error, Result};
-use crate::memory::{Block, Change, EpisodeId, Listed, Part, StoreError};
+use crate::memory::{Block, Change, Entry, EpisodeId, Head, Listed, Part, StoreError};
 use crate::term::Text;
 use crate::theory::{Role, Theory};
 use eraser::Eraser;
@@ -65,6 +66,8 @@ pub struct Erasure {
     pub answers: usize,
     /// The stored theories, in any version, that rested on them or had the text.
     pub theories: usize,
+    /// The versions that lost the name of a file, a field or an answer.
+    pub names: usize,
 }
 
 impl Agent {
@@ -73,12 +76,24 @@ impl Agent {
     /// memory's files. The tasks then learn again. Backups and exports that were made earlier are untouched.
     ///
     /// # Errors
-    /// There is no such agent, an id is a subtask's, or a text is blank. If the memory cannot be
+    /// There is no such agent, an id is a subtask's, a text is blank, or an agent that is to go whole has forks. If the memory cannot be
     /// written, calling it again finishes the work.
     #[tracing::instrument(skip_all)]
     pub async fn forget(&self, selection: Selection, how: Forget) -> Result<Forgotten> {
         let mut all = Forgotten::default();
         let listed = self.memory.listed().await?;
+        let forks = listed
+            .iter()
+            .filter(|own| own.fork_of.as_ref().is_some_and(|(of, _)| *of == self.name));
+        if matches!(selection, Selection::Everything)
+            && !how.all_agents
+            && forks.clone().next().is_some()
+        {
+            return Err(Error::Input(format!(
+                "its forks would keep copies of its episodes: {}; delete them first, or make each an agent of its own with `export` and `import`",
+                super::error::listed(forks.map(|own| &own.name), 20)
+            )));
+        }
         let chosen = listed.iter().map(|agent| &agent.name).filter(|_| how.all_agents);
         let mut pending: Vec<(Text, Option<u64>)> =
             chosen.rev().map(|name| (name.clone(), None)).collect();
@@ -88,7 +103,9 @@ impl Agent {
             let erasure = agent.erase(&selection, shared, how, &mut all).await?;
             all.forgotten += if shared.is_none() { erasure.episodes.len() } else { 0 };
             let is_deleted = erasure.deleted;
-            if is_deleted || erasure.episodes.len() + erasure.answers + erasure.theories > 0 {
+            if is_deleted
+                || erasure.episodes.len() + erasure.answers + erasure.theories + erasure.names > 0
+            {
                 all.agents.push(erasure);
             }
             // They are listed now, so that one which was forked meanwhile is either here or clean.
@@ -191,9 +208,16 @@ impl Agent {
             erasure.feedback += tally.feedback;
             erasure.answers += tally.answers;
             erasure.theories += tally.theories;
+            erasure.names += tally.names;
         }
         let later = Box::new(move |block: &Block| eraser.judge(block, is_open));
-        Ok((!blocks.is_empty()).then_some(Change::Erase { blocks, later }))
+        let mut mark = Draft::new(Head { position: through, ..Head::default() }).batch;
+        mark.push(Entry::Erased(Vec::new()));
+        Ok((!blocks.is_empty()).then_some(Change::Erase {
+            blocks,
+            mark: mark.into_blocks(),
+            later,
+        }))
     }
 
     async fn refuse_subtasks(&self, selection: &Selection, found: &[EpisodeId]) -> Result<()> {

@@ -104,14 +104,14 @@ impl Found {
             return Ok(Vec::new());
         };
         let (doomed, mut ids, mut secrets) = (Arc::new(doomed), Vec::new(), Secrets::default());
-        let wanted = doomed.clone();
+        let (wanted, matcher) = (doomed.clone(), eraser.matcher.clone());
         let mut scan = log.scan(Part::All, first - 1, last, move |block| {
             let (mut entries, mut hashes) = (Vec::new(), HashSet::default());
             if (block.first..=block.last()).any(|position| wanted.contains(&position)) {
                 for (id, entry) in
                     block.decode()?.0.into_iter().filter(|(id, _)| wanted.contains(&id.position()))
                 {
-                    secrets::of_entry(&entry, false, &mut |hash| hashes.extend([hash]));
+                    secrets::of_entry(&entry, &matcher, false, &mut |hash| hashes.extend([hash]));
                     entries.push((id, entry.series()));
                 }
             }
@@ -126,8 +126,10 @@ impl Found {
                 }
             }
         }
-        (eraser.selected, eraser.secrets) =
-            (self.selected.clone(), unshared(log, secrets, doomed, through).await?);
+        (eraser.selected, eraser.secrets) = (
+            self.selected.clone(),
+            unshared(log, eraser.matcher.clone(), secrets, doomed, through).await?,
+        );
         Ok(ids)
     }
 }
@@ -135,6 +137,7 @@ impl Found {
 /// Those of the secrets that no other episode was given, and that no written theory has.
 async fn unshared(
     log: &Log,
+    matcher: Arc<Matcher>,
     secrets: Secrets,
     doomed: Arc<HashSet<u64>>,
     through: u64,
@@ -150,7 +153,7 @@ async fn unshared(
                 Entry::Theory(theory) if theory.rests_on.is_empty() => {
                     secrets::of_theory(&*restored(theory)?, &mut visit)
                 }
-                entry => secrets::of_entry(&entry, true, &mut visit),
+                entry => secrets::of_entry(&entry, &matcher, true, &mut visit),
             }
         }
         Ok(shared)

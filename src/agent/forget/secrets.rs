@@ -5,6 +5,7 @@
 use foldhash::HashSet;
 use xxhash_rust::xxh3::{xxh3_64, xxh3_64_with_seed};
 
+use super::selection::Matcher;
 use crate::memory::Entry;
 use crate::recall::{each_value, embedded_text};
 use crate::term::Term;
@@ -36,7 +37,7 @@ impl Secrets {
 
 /// Visits all that an entry was given from outside. Without `numbers` it leaves out those in its
 /// problem, which answers are not copied from and often equal by chance.
-pub fn of_entry(entry: &Entry, numbers: bool, visit: &mut dyn FnMut(u64)) {
+pub fn of_entry(entry: &Entry, matcher: &Matcher, numbers: bool, visit: &mut dyn FnMut(u64)) {
     let (task, problem, truth) = match entry {
         Entry::Episode(episode) => (&episode.task, &episode.problem, episode.truth.as_ref()),
         Entry::Feedback { task, problem, answer, .. } => (task, problem, Some(answer)),
@@ -44,7 +45,10 @@ pub fn of_entry(entry: &Entry, numbers: bool, visit: &mut dyn FnMut(u64)) {
     };
     of_term(problem, numbers, visit);
     each_value("", problem, &mut |path, _| visit(of_path(task, path)));
-    truth.into_iter().for_each(|truth| of_term(truth, true, visit));
+    truth
+        .into_iter()
+        .flat_map(|truth| matcher.names(task, truth))
+        .for_each(|name| of_term(name, true, visit));
 }
 
 /// Visits all that a theory says.

@@ -119,16 +119,27 @@ impl Matcher {
         }
     }
 
+    /// An answer, and the names that its task has given it since.
+    pub fn names<'a>(
+        &'a self,
+        task: &str,
+        answer: &'a Term,
+    ) -> impl Iterator<Item = &'a Term> + use<'a> {
+        let later =
+            self.schemas.get(task).into_iter().flat_map(|schema| schema.names(answer).skip(1));
+        std::iter::once(answer).chain(later)
+    }
+
     fn fits(&self, task: &str, problem: &Term, truth: Option<&Term>) -> bool {
+        let names = || truth.into_iter().flat_map(|truth| self.names(task, truth));
         if self.by_text {
-            return self.is_in(problem) || truth.is_some_and(|truth| self.is_in(truth));
+            return self.is_in(problem) || names().any(|truth| self.is_in(truth));
         }
         let schema = self.schemas.get(task);
         let has = |(name, wanted): &(String, Term)| {
             let column =
                 schema.and_then(|schema| schema.answer.as_ref()).map_or(task, |(column, _)| column);
-            let mut found =
-                truth.is_some_and(|truth| is_same(truth, wanted) && loosely(column) == *name);
+            let mut found = names().any(|truth| is_same(truth, wanted) && loosely(column) == *name);
             each_value("", problem, &mut |path, value| {
                 let as_its_kind = || schema?.fields.get(path)?.respell(wanted).ok()?;
                 let is_it = |item| is_same(item, wanted) || as_its_kind().as_ref() == Some(item);

@@ -1,7 +1,10 @@
 //! Retracting a bad import: its cases stay on record, and no longer count.
 
 use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
 
+use foldhash::HashSet;
 use serde::Serialize;
 
 use super::revert::undone;
@@ -10,7 +13,7 @@ use super::shelves::Shelves;
 use crate::agent::error::listed;
 use crate::agent::keeper::{Needs, View};
 use crate::agent::learn::Cause;
-use crate::agent::versions::Draft;
+use crate::agent::versions::{Draft, spans};
 use crate::agent::{Agent, Answer, Error, Result, Source, VersionId};
 use crate::memory::{Block, Entry, EpisodeId, Move, Part};
 use crate::recall::Schema;
@@ -19,14 +22,14 @@ use crate::solve::SolveError;
 use crate::term::Text;
 use crate::theory::{Footing, Role, Version};
 
-/// Names the cases that one call of `teach` or `run` brought.
+/// Names the cases that one call of `teach`, `run` or `feedback` brought.
 #[derive(Clone, Debug)]
 pub enum Retraction {
     /// By the name of their file.
     File(String),
     /// By the version that came with them.
     Version(VersionId),
-    /// By any one of them.
+    /// By any one of them. For an episode that was asked, it is the call that gave its latest feedback.
     Episode(EpisodeId),
 }
 
@@ -36,6 +39,10 @@ pub enum Retraction {
 pub struct Retracted {
     /// How many cases.
     pub retracted: usize,
+    /// How many more of the import's cases stay, since a later file had them too.
+    pub repeated: usize,
+    /// The file that they came from.
+    pub file: Option<Text>,
     /// Their task.
     pub task: Text,
     /// The version that came with them, if one did.
@@ -57,6 +64,8 @@ pub struct Retracted {
 struct Import {
     span: [u64; 2],
     task: Text,
+    /// The episodes that it has feedback on.
+    heard: Arc<HashSet<EpisodeId>>,
 }
 
 impl Import {
@@ -83,22 +92,23 @@ impl Agent {
             let view = self.existing(Needs::Nothing).await?;
             let import = self.import_of(&which, &view).await?;
             let brought = self.brought_with(&import).await?;
-            let mut retracted = self.dependents(&import, &view).await?;
-            retracted.version = brought.as_ref().map(|(id, _)| *id);
-
-            let (task, mut draft) = (&import.task, Draft::new(view.head));
-            let what = retracted.version.map(|id| format!(" of {id}")).unwrap_or_default();
-            let mut revision = draft.revise(&view, format!("retract {task}: the cases{what}"));
-            let mut now = schema(&revision.version, task);
+            let (task, version) = (&import.task, brought.as_ref().map(|(id, _)| *id));
+            let mut now = Schema::clone(&view.in_force.schema(task));
             if let Some((_, version)) = &brought {
                 let (parent, _) = self.version_or_none(version.parent).await?;
                 now = undone(&schema(&parent, task), &schema(version, task), now);
             }
             now.retracted.push(import.span);
-            revision
-                .version
-                .schemas
-                .insert(task.clone(), Schema { layout: now.layout + 1, ..now }.to_term());
+            let now = Arc::new(self.sparing(now, view.head.version).await?);
+            let file =
+                brought.and_then(|(_, version)| version.cases).filter(|file| !file.is_empty());
+            let mut retracted =
+                Retracted { version, file, ..self.dependents(&import, &now, &view).await? };
+
+            let (mut draft, [first, last]) = (Draft::new(view.head), import.span);
+            let what = version.map_or(format!("positions {first} to {last}"), |id| id.to_string());
+            let mut revision = draft.revise(&view, format!("retract {task}: the cases of {what}"));
+            revision.version.schemas.insert(task.clone(), now.to_term());
             // Until they are learned again, these only remember their strategies.
             let mut tasks = vec![task.clone()];
             for theory in view
@@ -135,47 +145,59 @@ impl Agent {
     }
 
     async fn import_of(&self, which: &Retraction, view: &View) -> Result<Import> {
-        let (position, name) = match which {
-            Retraction::File(file) => (self.taught_from(file).await?.0, file.clone()),
-            Retraction::Version(id) if self.version(*id).await?.0.cases.is_some() => {
-                (id.0, id.to_string())
+        let (position, task, name) = match which {
+            Retraction::File(file) => {
+                let id = self.taught_from(file).await?;
+                (id.0, self.taught_with(id).await?, file.clone())
             }
-            Retraction::Episode(id) if self.episode(*id).await?.episode.truth.is_some() => {
-                (id.position(), id.to_string())
-            }
-            Retraction::Version(id) => {
-                return Err(Error::Input(format!(
-                    "{id} brought no cases; `revert {id}` takes it back"
-                )));
-            }
+            Retraction::Version(id) => (id.0, self.taught_with(*id).await?, id.to_string()),
             Retraction::Episode(id) => {
-                return Err(Error::Input(format!("{id} was asked, and is no case of an import")));
+                let episode = self.episode(*id).await?.episode;
+                let view = self.view(Needs::Precedents(episode.task.clone())).await?;
+                let heard = view.precedents[&episode.task].heard(*id, u64::MAX).map(|(at, _)| at);
+                let position = episode.truth.map(|_| id.position()).or(heard).ok_or_else(|| {
+                    Error::Input(format!("{id} was asked, and has no feedback to take back"))
+                })?;
+                (position, episode.task, id.to_string())
             }
         };
-        let (log, mut task) = (self.log(), None);
-        let span = log.commit_around(position).await?;
-        let mut next = span[0];
-        while task.is_none()
-            && next <= span[1]
-            && let Some(block) = log.block(next).await?
-        {
-            (next, task) = (block.last() + 1, block.evidence);
+        let is_feedback = matches!(which, Retraction::Episode(id) if id.position() != position);
+        let span = self.log().commit_around(position).await?;
+        if view.in_force.schema(&task).retracted.contains(&span) {
+            return Err(Error::Input(format!("the cases of {name} are retracted already")));
         }
-        match task {
-            Some(task) if !view.in_force.schema(&task).is_retracted(position) => {
-                Ok(Import { span, task })
-            }
-            _ => Err(Error::Input(format!("the cases of {name} are retracted already"))),
+        let reviewed = |block: &Block| {
+            let on = |(_, entry)| {
+                if let Entry::Feedback { episode, .. } = entry { Some(episode) } else { None }
+            };
+            Ok(block.decode()?.0.into_iter().filter_map(on).collect::<Vec<_>>())
+        };
+        let (mut heard, last) = (HashSet::default(), if is_feedback { span[1] } else { 0 });
+        let mut scan = self.log().scan(Part::Evidence(task.clone()), span[0] - 1, last, reviewed);
+        while let Some(more) = scan.next().await? {
+            heard.extend(more);
         }
+        Ok(Import { span, task, heard: heard.into() })
     }
 
-    /// The one version in force whose cases came from a file of this name.
+    /// The task whose cases came with a version.
+    async fn taught_with(&self, id: VersionId) -> Result<Text> {
+        let (version, _) = self.version(id).await?;
+        let (parent, _) = self.version_or_none(version.parent).await?;
+        let mut tasks = version.schemas.iter().filter(|_| version.cases.is_some());
+        let own = tasks.find(|(task, schema)| parent.schemas.get(*task) != Some(schema));
+        let none = || Error::Input(format!("{id} brought no cases; `revert {id}` takes it back"));
+        own.map(|(task, _)| task.clone()).ok_or_else(none)
+    }
+
+    /// The one version in force whose cases came from a file. Either path may be the end of the other.
     async fn taught_from(&self, file: &str) -> Result<VersionId> {
-        let name =
-            std::path::Path::new(file).file_name().and_then(|name| name.to_str()).unwrap_or(file);
-        let mut all = self.history(None, usize::MAX).await?;
-        all.retain(|revised| revised.file.is_some());
-        let own = || all.iter().filter(|revised| revised.file.as_deref() == Some(name));
+        let fits = |own: &str| {
+            let [own, given] = [own, file].map(|path| Path::new(path.trim_start_matches("./")));
+            own.ends_with(given) || (own.parent() != Some(Path::new("")) && given.ends_with(own))
+        };
+        let all = self.history(None, usize::MAX).await?;
+        let own = || all.iter().filter(|revised| revised.file.as_deref().is_some_and(fits));
         let in_force: Vec<VersionId> =
             own().filter(|own| !own.retracted).map(|own| own.version).collect();
         match (&in_force[..], own().next()) {
@@ -183,14 +205,31 @@ impl Agent {
             ([], Some(retracted)) => Ok(retracted.version),
             ([], None) => Err(Error::unknown(
                 "taught file",
-                name,
+                file,
                 all.iter().filter_map(|own| own.file.as_deref()),
             )),
             (several, _) => Err(Error::Input(format!(
-                "cases came from {name} more than once, with {}; name one of those, which `history` lists",
+                "cases came from {file} more than once, with {}; name one of those, which `history` lists",
                 listed(several.iter().map(ToString::to_string), 20)
             ))),
         }
+    }
+
+    /// The schema that follows one whose retractions have changed. A case that is retracted still
+    /// counts if a later file had it too, unless that is retracted as well.
+    pub(super) async fn sparing(&self, mut schema: Schema, mut position: u64) -> Result<Schema> {
+        let (mut spared, first) =
+            (Vec::new(), schema.retracted.iter().map(|[first, _]| *first).min());
+        schema.spared.clear();
+        while first.is_some_and(|first| position > first) {
+            let (version, _) = self.version(VersionId(position)).await?;
+            let repeats = version.repeats.into_iter().filter(|_| !schema.is_retracted(position));
+            spared.extend(repeats.filter(|own| {
+                schema.retracted.iter().any(|gone| own[0] <= gone[1] && gone[0] <= own[1])
+            }));
+            position = version.parent;
+        }
+        Ok(Schema { layout: schema.layout + 1, spared: spans(spared), ..schema })
     }
 
     /// The version that an import came with, if any. Of two, the later was made to be put in force.
@@ -213,23 +252,36 @@ impl Agent {
         Ok(found)
     }
 
-    async fn dependents(&self, import: &Import, view: &View) -> Result<Retracted> {
-        let (log, through, [first, last]) = (self.log(), view.head.position, import.span);
+    async fn dependents(
+        &self,
+        import: &Import,
+        after: &Arc<Schema>,
+        view: &View,
+    ) -> Result<Retracted> {
+        let (log, through) = (self.log(), view.head.position);
         let mut found = Retracted { task: import.task.clone(), ..Retracted::default() };
-        let own = import.clone();
+        let loss = Loss {
+            import: import.clone(),
+            before: view.in_force.schema(&import.task),
+            after: after.clone(),
+        };
+        let (own, first) =
+            (loss.clone(), after.retracted.iter().map(|[first, _]| *first).min().unwrap_or(1));
         let mut scan =
             log.scan(Part::Evidence(import.task.clone()), first - 1, through, move |block| {
-                cases(block, &own)
+                own.cases(block)
             });
-        while let Some((count, reviewed)) = scan.next().await? {
-            found.retracted += count;
+        while let Some((retracted, repeated, reviewed)) = scan.next().await? {
+            found.retracted += retracted;
+            found.repeated += repeated;
             found.reviewed.extend(reviewed);
         }
         found.reviewed.sort_unstable();
         found.reviewed.dedup();
 
-        let (own, mut shelves, mut rests) = (import.clone(), Shelves::new(self), BTreeMap::new());
-        let mut scan = log.scan(Part::Solved, last, through, move |block| answers(block, &own));
+        let (mut shelves, mut rests) = (Shelves::new(self), BTreeMap::new());
+        let mut scan =
+            log.scan(Part::Solved, import.span[1], through, move |block| answers(block, &loss));
         while let Some(answers) = scan.next().await? {
             for (episode, reliance) in answers {
                 let Reliance::Learned(key) = reliance else {
@@ -253,19 +305,34 @@ impl Agent {
     }
 }
 
-/// How many of an import's cases a block has, and which of them it has feedback on.
-fn cases(block: &Block, import: &Import) -> Result<(usize, Vec<EpisodeId>)> {
-    let (mut count, mut reviewed) = (0, Vec::new());
-    for (id, entry) in block.decode()?.0 {
-        match entry {
-            Entry::Episode(_) => count += usize::from(import.has(&id)),
-            Entry::Feedback { episode, .. } => {
-                reviewed.extend(Some(episode).filter(|own| import.has(own)))
-            }
-            _ => {}
-        }
+/// How a task reads its cases before an import is retracted, and after.
+#[derive(Clone)]
+struct Loss {
+    import: Import,
+    before: Arc<Schema>,
+    after: Arc<Schema>,
+}
+
+impl Loss {
+    fn takes(&self, id: &EpisodeId) -> bool {
+        self.after.is_retracted(id.position()) && !self.before.is_retracted(id.position())
     }
-    Ok((count, reviewed))
+
+    /// How many cases of a block it takes, how many of the import's it spares, and which of those
+    /// that it takes the block has feedback on.
+    fn cases(&self, block: &Block) -> Result<(usize, usize, Vec<EpisodeId>)> {
+        let (mut taken, mut spared, mut reviewed) = (0, 0, Vec::new());
+        for (id, entry) in
+            block.decode()?.0.into_iter().filter(|(_, entry)| entry.evidence().is_some())
+        {
+            taken += usize::from(self.takes(&id));
+            spared += usize::from(self.import.has(&id) && !self.takes(&id));
+            if let Entry::Feedback { episode, .. } = entry {
+                reviewed.extend(Some(episode).filter(|own| self.takes(own)));
+            }
+        }
+        Ok((taken, spared, reviewed))
+    }
 }
 
 enum Reliance {
@@ -276,7 +343,8 @@ enum Reliance {
 }
 
 /// The episodes of a block whose answers, or whose subtasks', may rest on an import.
-fn answers(block: &Block, import: &Import) -> Result<Vec<(EpisodeId, Reliance)>> {
+fn answers(block: &Block, loss: &Loss) -> Result<Vec<(EpisodeId, Reliance)>> {
+    let import = &loss.import;
     let reliance = |(id, entry): (EpisodeId, Entry)| {
         let Entry::Episode(episode) = entry else { return None };
         let asked =
@@ -287,7 +355,12 @@ fn answers(block: &Block, import: &Import) -> Result<Vec<(EpisodeId, Reliance)>>
             let mut moves = outcome.resolution().into_iter().flat_map(|met| &met.moves);
             let is_made_of_it =
                 *task == import.task && moves.any(|made| matches!(made, Move::Constructed(_)));
-            if is_made_of_it || outcome.precedents().iter().any(|cited| import.has(cited)) {
+            if is_made_of_it
+                || outcome
+                    .precedents()
+                    .iter()
+                    .any(|cited| loss.takes(cited) || import.heard.contains(cited))
+            {
                 return Some((id, Reliance::Direct));
             }
             if Answer::new(id, outcome).source == Source::Learned

@@ -61,9 +61,10 @@ impl Agent {
                     let (version, _) = self.version(*id).await?;
                     let (parent, _) = self.version_or_none(version.parent).await?;
                     let mut revision = draft.revise(&view, format!("revert {id}"));
-                    let tasks = undo_schemas(*id, &parent, &version, &mut revision.version)?;
+                    let reverted =
+                        self.undo_schemas(*id, &parent, &version, &mut revision.version).await?;
                     let changes = undoing(*id, &parent, &version, &view, &mut shelves).await?;
-                    (parent, changes, revision, Reverted { tasks, ..Reverted::default() })
+                    (parent, changes, revision, reverted)
                 }
                 Revert::To { moment, theories } => {
                     let id = VersionId(self.head_at(moment, view.head).await?.version);
@@ -110,6 +111,37 @@ impl Agent {
                 return Ok(reverted);
             }
         }
+    }
+
+    /// Takes back what a version did to how tasks read their cases.
+    async fn undo_schemas(
+        &self,
+        id: VersionId,
+        parent: &Version,
+        version: &Version,
+        now: &mut Version,
+    ) -> Result<Reverted> {
+        if version.cases.is_some() {
+            return Err(Error::Input(format!(
+                "{id} brought cases; `retract {id}` takes them back"
+            )));
+        }
+        let mut reverted = Reverted::default();
+        for task in version.schemas.keys() {
+            let [before, after, today] =
+                [parent, version, now].map(|version| schema(version, task));
+            let undone = undone(&before, &after, today.clone());
+            if undone.retracted.len() < today.retracted.len() && today.files > after.files {
+                reverted.warnings.push(format!(
+                    "{task} has been taught since {id}, and any case that came again then now counts twice"
+                ));
+            }
+            if undone != today {
+                now.schemas.insert(task.clone(), self.sparing(undone, now.parent).await?.to_term());
+                reverted.tasks.push(task.clone());
+            }
+        }
+        Ok(reverted)
     }
 
     /// Puts a theory of an old version back, unless it was learned from what no longer holds.
@@ -226,29 +258,6 @@ async fn since(
     }
     changes.retain(|own, _| names.is_empty() || names.iter().any(|name| is_named(own, name)));
     Ok(changes)
-}
-
-/// Takes back what a version did to how tasks read their cases, and returns those tasks.
-fn undo_schemas(
-    id: VersionId,
-    parent: &Version,
-    version: &Version,
-    now: &mut Version,
-) -> Result<Vec<Text>> {
-    if version.cases.is_some() {
-        return Err(Error::Input(format!("{id} brought cases; `retract {id}` takes them back")));
-    }
-    let mut tasks = Vec::new();
-    for task in version.schemas.keys() {
-        let [before, after, today] = [parent, version, now].map(|version| schema(version, task));
-        let undone = undone(&before, &after, today.clone());
-        if undone != today {
-            now.schemas
-                .insert(task.clone(), Schema { layout: today.layout + 1, ..undone }.to_term());
-            tasks.push(task.clone());
-        }
-    }
-    Ok(tasks)
 }
 
 /// A schema, less the change from `before` to `after`. Kinds stay if later cases have had a say in them.

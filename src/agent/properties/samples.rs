@@ -142,6 +142,7 @@ pub fn entry(rng: &mut Rng) -> Entry {
             parent: rng.u64(..KNOWN),
             reason: text(rng).into(),
             cases: maybe(rng, text),
+            repeats: some(rng, 2, |rng| [rng.u64(..99), rng.u64(..99)]),
             theories: some(rng, 3, |rng| rng.u64(..KNOWN)),
             strategies: some(rng, 3, |rng| rng.u64(..KNOWN)),
             schemas: [(task, Schema::default().to_term())].into(),

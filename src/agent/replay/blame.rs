@@ -7,7 +7,8 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 
 use super::era::{Side, Sides};
-use super::play::{Changed, Stage};
+use super::judge::Changed;
+use super::play::Stage;
 use super::{Culprit, Edit};
 use crate::agent::Result;
 use crate::agent::solving::Job;
@@ -39,28 +40,28 @@ impl<'a> Origin<'a> {
     }
 
     /// What needs no trace: the clause that has a fault, or a new method that answers.
-    fn plain(&self, Sides { then, tried }: &Sides) -> Option<Culprit> {
+    fn plain(&self, Sides { base, tried, .. }: &Sides) -> Option<Culprit> {
         if let Some((_, place)) =
             self.change.now.fault.as_ref().and_then(|fault| fault.clause.as_deref())
         {
             let mut all = tried.knowledge.theories.iter().flat_map(|theory| theory.clauses());
-            let clause = all.find(|clause| clause.place == *place && !then.has(clause.id))?;
+            let clause = all.find(|clause| clause.place == *place && !base.has(clause.id))?;
             return Some(culprit(clause, Edit::New));
         }
-        let method = self.now.method().filter(|method| !then.has(*method))?;
+        let method = self.now.method().filter(|method| !base.has(*method))?;
         Some(culprit(&tried.knowledge.numbered(method)?.clause, Edit::New))
     }
 
     /// The method that used to answer, or what stands for it now, and then the one that answers.
-    fn methods_now(&self, Sides { then, tried }: &Sides) -> Vec<ClauseId> {
+    fn methods_now(&self, Sides { base, tried, .. }: &Sides) -> Vec<ClauseId> {
         let answer = |side: &Side, method| {
             side.knowledge.numbered(method)?.clause.head.children().last().cloned()
         };
         let is_its = |own: &ClauseId| {
             self.was.method().is_some_and(|old| {
                 old == *own
-                    || !(tried.has(old) || then.has(*own))
-                        && answer(then, old) == answer(tried, *own)
+                    || !(tried.has(old) || base.has(*own))
+                        && answer(base, old) == answer(tried, *own)
             })
         };
         self.now.failed.iter().copied().filter(is_its).chain(self.now.method()).collect()
@@ -74,11 +75,11 @@ impl<'a> Origin<'a> {
 
     fn traced(
         &self,
-        Sides { then, tried }: &Sides,
+        Sides { base, tried, .. }: &Sides,
         [old, new]: [Derivation; 2],
     ) -> Option<Culprit> {
         let (is_new, is_gone) =
-            (|step: &&Step| !then.has(step.clause.id), |step: &&Step| !tried.has(step.clause.id));
+            (|step: &&Step| !base.has(step.clause.id), |step: &&Step| !tried.has(step.clause.id));
         // Below a clause that failed are those that decided it, so the deepest is the cause. That
         // may in turn have failed for want of one that is gone.
         let failed = new.failures.iter().filter(is_new).min_by_key(|step| Reverse(step.depth));
@@ -123,7 +124,7 @@ impl Stage {
         let then = open.iter().map(|one| (*one, one.methods_then(), &one.change.was.subtasks[..]));
         let now =
             open.iter().map(|one| (*one, one.methods_now(sides), &one.change.now.subtasks[..]));
-        let old = self.trace(&sides.then, world, then.collect()).await?;
+        let old = self.trace(&sides.base, world, then.collect()).await?;
         let new = self.trace(&sides.tried, world, now.collect()).await?;
         for ((origin, slot), traces) in open.into_iter().zip(slots).zip(old.into_iter().zip(new)) {
             *slot = origin.traced(sides, traces.into());

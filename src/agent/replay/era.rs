@@ -24,10 +24,13 @@ pub struct Era {
     pub sides: Option<Arc<Sides>>,
 }
 
-/// An era's theories as they were, and with the candidate.
+/// What an era had learned, under the written theories that a candidate is held against, and under
+/// today's with the candidate.
 pub struct Sides {
-    pub then: Side,
+    pub base: Side,
     pub tried: Side,
+    /// The first are the era's own, so its record says what they answer.
+    pub is_recorded: bool,
 }
 
 pub struct Side {
@@ -60,8 +63,6 @@ pub struct Eras<'a> {
     marred: Vec<u64>,
     /// By their versions, the latest first.
     kept: VecDeque<(u64, Arc<Era>)>,
-    /// Today's theories have stood in for some era's.
-    has_borrowed: bool,
 }
 
 impl<'a> Eras<'a> {
@@ -72,7 +73,7 @@ impl<'a> Eras<'a> {
         losses: &Losses,
     ) -> Self {
         let (today, marred) = (view.in_force.clone(), losses.theories.clone());
-        Eras { agent, today, candidate, marred, kept: VecDeque::new(), has_borrowed: false }
+        Eras { agent, today, candidate, marred, kept: VecDeque::new() }
     }
 
     /// There is none if so much has been forgotten from the version that it no longer compiles.
@@ -102,57 +103,34 @@ impl<'a> Eras<'a> {
         Ok(Some(era))
     }
 
-    async fn sides(&mut self, then: &Arc<InForce>) -> Result<Option<Arc<Sides>>> {
+    async fn sides(&self, then: &Arc<InForce>) -> Result<Option<Arc<Sides>>> {
         let Some(candidate) = &self.candidate else { return Ok(None) };
-        let undefined = |knowledge: &Knowledge| knowledge.plain.program.undefined().len();
-        let tried = match self.trying(then, candidate, false).await {
-            Ok(tried) if undefined(&tried) == 0 => tried,
-            plain => match (plain, self.trying(then, candidate, true).await) {
-                (Ok(plain), Ok(lent)) if undefined(&plain) <= undefined(&lent) => plain,
-                (Ok(plain), Err(_)) => plain,
-                (_, lent) => {
-                    self.has_borrowed = true;
-                    lent?
-                }
-            },
+        let (mut revision, today) = (Revision::of(then), &self.today);
+        // A new clause must not take the id of one that a precedent names.
+        revision.version.last_clause = then.version.last_clause.max(today.version.last_clause);
+        let is_current = then.written().eq(today.written());
+        if !is_current {
+            let is_learned = |theory: &Theory| matches!(theory.role, Role::Learned { .. });
+            revision.retain(is_learned);
+            let each = today.knowledge.theories.iter().zip(&today.version.theories);
+            for (theory, position) in each.filter(|(theory, _)| !is_learned(theory)) {
+                revision.put_back(theory.clone(), *position, &[]);
+            }
+        }
+        let is_recorded = is_current || candidate.against_record;
+        let base = if is_recorded {
+            then.knowledge.clone()
+        } else {
+            self.settled(then, revision.clone()).await?
         };
-        let (then, tried) = (Side::new(then.knowledge.clone()), Side::new(tried));
-        Ok(Some(Sides { then, tried }.into()))
+        revision.retain(|theory| !candidate.without.iter().any(|name| theory.is_named(name)));
+        candidate.theories.iter().for_each(|theory| revision.suppose(theory.clone()));
+        let (base, tried) = (Side::new(base), Side::new(self.settled(then, revision).await?));
+        Ok(Some(Sides { base, tried, is_recorded }.into()))
     }
 
-    /// A version with the candidate in it and, if it is to `borrow`, today's written theories.
-    async fn trying(
-        &self,
-        then: &Arc<InForce>,
-        candidate: &Candidate,
-        borrow: bool,
-    ) -> Result<Arc<Knowledge>> {
-        let mut revision = Revision::of(then);
-        // A new clause must not take the id of one that a precedent names.
-        revision.version.last_clause = then.version.last_clause.max(self.today.version.last_clause);
-        let is_learned = |theory: &Theory| matches!(theory.role, Role::Learned { .. });
-        let lent =
-            self.today.knowledge.theories.iter().filter(|theory| borrow && !is_learned(theory));
-        revision.retain(|theory| {
-            !borrow || is_learned(theory) || lent.clone().any(|other| other.name() == theory.name())
-        });
-        let is_replaced =
-            |theory: &Theory| candidate.theories.iter().any(|own| own.name() == theory.name());
-        for theory in lent
-            .map(|theory| &**theory)
-            .filter(|theory| !is_replaced(theory))
-            .chain(&candidate.theories)
-        {
-            revision.suppose(theory.clone());
-        }
-        revision.retain(|theory| !candidate.without.iter().any(|name| theory.is_named(name)));
+    async fn settled(&self, then: &InForce, mut revision: Revision) -> Result<Arc<Knowledge>> {
         self.agent.unlearn(&then.knowledge, &mut revision, &[]).await?;
         revision.compile().await
-    }
-
-    pub fn warning(&self) -> Option<String> {
-        self.has_borrowed.then(|| {
-            "the candidate does not fit the theories that some episodes had, so today's stood in for those".into()
-        })
     }
 }

@@ -13,6 +13,8 @@ pub struct Losses {
     series: HashMap<Series, u64>,
     /// The positions of the theories that have, in order.
     pub theories: Vec<u64>,
+    /// The position of the latest erasure. What was asked after it has lost nothing.
+    latest: u64,
 }
 
 impl Losses {
@@ -26,6 +28,9 @@ impl Losses {
             (Losses::default(), log.scan(Part::Marred, 0, through, marred));
         while let Some(entries) = scan.next().await? {
             for (id, entry) in entries {
+                if matches!(&entry, Entry::Erased(series) if series.is_empty()) {
+                    losses.latest = id.position();
+                }
                 losses.theories.extend(matches!(entry, Entry::Theory(_)).then(|| id.position()));
                 for series in
                     if let Entry::Erased(series) = entry { series } else { entry.series() }
@@ -37,8 +42,8 @@ impl Losses {
         Ok(losses)
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.series.is_empty() && self.theories.is_empty()
+    pub fn is_any_after(&self, episode: EpisodeId) -> bool {
+        self.latest > episode.position()
     }
 
     /// Whether an episode has lost part of its record, or any episode that it could see in a world.

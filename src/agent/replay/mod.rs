@@ -5,6 +5,7 @@
 
 mod blame;
 mod era;
+mod judge;
 mod losses;
 mod parting;
 mod play;
@@ -35,7 +36,7 @@ pub struct Replay {
     pub from: Option<Moment>,
     /// The last moment, which is included.
     pub to: Option<Moment>,
-    /// Only the asks of this task.
+    /// Only the asks of this task, or that called it.
     pub task: Option<String>,
     /// A change to try in place of what was in force.
     pub candidate: Option<Candidate>,
@@ -58,6 +59,9 @@ pub struct Candidate {
     pub theories: Vec<Theory>,
     /// The names of theories to do without.
     pub without: Vec<String>,
+    /// Hold it against the answers that were given. Otherwise, where the written theories have
+    /// changed since an episode, it is held against what today's would have answered.
+    pub against_record: bool,
 }
 
 impl Agent {
@@ -82,6 +86,14 @@ impl Agent {
         }
         let agents = if replay.all_agents { self.everyone().await? } else { vec![self.clone()] };
         let (mut all, mut tasks) = (Replayed::new(&replay), Vec::new());
+        let mut theories = Vec::new();
+        for agent in &agents {
+            theories
+                .extend(agent.existing(Needs::Nothing).await?.in_force.knowledge.theories.clone());
+        }
+        for name in replay.candidate.iter().flat_map(|candidate| &candidate.without) {
+            named(&theories, name)?;
+        }
         for agent in agents {
             let own = loop {
                 let view = agent.existing(Needs::Nothing).await?;
@@ -104,7 +116,7 @@ impl Agent {
     async fn replay_up_to(&self, view: &View, replay: &Replay) -> Result<Replayed> {
         let (span, mut all) = (self.between(replay, view.head).await?, Replayed::new(replay));
         if let Some(candidate) = &replay.candidate {
-            all.warnings = self.vet(view, candidate, replay.all_agents).await?;
+            all.warnings = self.vet(view, candidate).await?;
         }
         let losses = Losses::read(&self.log(), view.head.position).await?;
         let mut eras = Eras::new(self, view, replay.candidate.clone(), &losses);
@@ -124,7 +136,6 @@ impl Agent {
             let [done, total] = [reached, *span.end()].map(|at| at.saturating_sub(*span.start()));
             self.report("replaying", done as usize, total as usize);
         }
-        all.warnings.extend(eras.warning());
         Ok(all)
     }
 
@@ -137,16 +148,16 @@ impl Agent {
         if let Some(to) = &replay.to {
             last = last.min(*self.span(to, head).await?.end());
         }
+        if first > last + 1 {
+            return Err(Error::Input("the moment to start at is after the one to end with".into()));
+        }
         Ok(first..=last)
     }
 
     /// Checks a candidate as loading it would, and returns the warnings.
-    async fn vet(&self, view: &View, candidate: &Candidate, is_any: bool) -> Result<Vec<String>> {
-        let Candidate { theories, without } = candidate;
+    async fn vet(&self, view: &View, candidate: &Candidate) -> Result<Vec<String>> {
+        let Candidate { theories, without, .. } = candidate;
         let in_force = &view.in_force.knowledge.theories;
-        for name in without.iter().filter(|_| !is_any) {
-            named(in_force, name)?;
-        }
         let (_, loaded) = self.loading(view, theories, without).await?;
         let added = theories.iter().filter(|theory| named(in_force, theory.name()).is_err());
         let shadowed = added.filter(|theory| !theory.is_strategy()).filter_map(|theory| {

@@ -5,11 +5,12 @@ use std::sync::Arc;
 
 use rayon::prelude::*;
 
-use super::era::Era;
+use super::era::{Era, Side};
+use super::judge::{Changed, Truths, Verdict, agree};
 use super::losses::Losses;
 use super::parting::{Solved, parting};
 use super::stretch::{Row, Stretch};
-use super::{Difference, Effect, Effects, Replay, Replayed, Tally};
+use super::{Difference, Effect, Parting, Replay, Replayed};
 use crate::agent::compute::compute;
 use crate::agent::keeper::View;
 use crate::agent::life::Life;
@@ -18,9 +19,8 @@ use crate::agent::solving::{Job, Runaways};
 use crate::agent::{Agent, Result};
 use crate::learn::Course;
 use crate::memory::{Head, Series};
-use crate::recall::{Index, Kind, Schema, as_given};
+use crate::recall::as_given;
 use crate::reflect::{Attempt, World};
-use crate::term::Term;
 
 /// What the stretches of one replay share.
 pub struct Stage {
@@ -32,15 +32,6 @@ pub struct Stage {
     losses: Losses,
     span: RangeInclusive<u64>,
     pub runaways: Runaways,
-}
-
-/// An episode whose answer a candidate changes.
-pub struct Changed<'a> {
-    pub row: &'a Row,
-    pub was: Solved,
-    pub now: Solved,
-    truth: Option<Term>,
-    tally: Tally,
 }
 
 impl Stage {
@@ -76,18 +67,30 @@ impl Stage {
         let mut world = self.agent.world(View { head, in_force: era.in_force.clone(), precedents });
         world.chosen = asked.strategy.clone().map(|strategy| (task.clone(), strategy));
         world.max_error = asked.max_error.map(|rate| (task.clone(), rate));
-        let (truths, has_losses) = (self.truths(task).await?, !self.losses.is_empty());
+        let truths = self.truths(&rows).await?;
 
         if !rows[0].is_lived() {
             let world = Arc::new(world);
-            let is_needed = era.sides.is_none() || has_losses;
-            let again = if is_needed { self.solve(&world, &rows).await? } else { Vec::new() };
-            let Some(sides) = &era.sides else {
-                return Ok(self.compared(&rows, again, era, &world, found));
+            let under = |side: &Side| {
+                let mut world = World::clone(&world);
+                world.know(side.knowledge.clone());
+                Arc::new(world)
             };
-            let mut tried = World::clone(&world);
-            tried.know(sides.tried.knowledge.clone());
-            self.try_out(&rows, again, era, &tried.into(), &truths, &mut found).await?;
+            match &era.sides {
+                Some(sides) => {
+                    self.try_out(
+                        &rows,
+                        era,
+                        [&sides.base, &sides.tried].map(under),
+                        &truths,
+                        &mut found,
+                    )
+                    .await?
+                }
+                None => {
+                    self.compare(&rows, self.solve(&world, &rows).await?, era, &world, &mut found)
+                }
+            }
             return Ok(found);
         }
 
@@ -99,13 +102,16 @@ impl Stage {
                 life.know(era.in_force.knowledge.clone());
             }
             life.expect(row.episode.problem.clone());
-            let (one, sides) = (std::slice::from_ref(row), era.sides.as_ref());
-            let tried = sides.map(|sides| life.aside(sides.tried.knowledge.clone()));
+            let one = std::slice::from_ref(row);
+            if let Some(sides) = era.sides.as_ref().filter(|_| self.covers(row)) {
+                let worlds =
+                    [&sides.base, &sides.tried].map(|side| life.aside(side.knowledge.clone()));
+                self.try_out(one, era, worlds, &truths, &mut found).await?;
+            }
+            // This keeps the course as it was, whether or not the row is compared.
             let again = self.solve(&life.world, one).await?;
-            match tried {
-                _ if !self.covers(row) => {}
-                Some(tried) => self.try_out(one, again, era, &tried, &truths, &mut found).await?,
-                None => found = self.compared(one, again, era, &life.world, found),
+            if era.sides.is_none() && self.covers(row) {
+                self.compare(one, again, era, &life.world, &mut found);
             }
             life.hear_out(row.id, row.time, &row.episode).await;
         }
@@ -116,13 +122,23 @@ impl Stage {
         self.span.contains(&row.id.position())
     }
 
-    /// A task's precedents today, if anything is to be judged by them.
-    async fn truths(&self, task: &str) -> Result<Index> {
-        if self.replay.candidate.is_none() {
-            return Ok(Index::default());
+    /// Today's precedents of the tasks that rows have, if anything is to be judged by them.
+    async fn truths(&self, rows: &[Row]) -> Result<Truths> {
+        let ((view, past), mut truths) = (&self.today, Truths::default());
+        for row in rows.iter().filter(|_| self.replay.candidate.is_some()) {
+            for task in
+                row.episode.subtasks().iter().map(|part| &part.task).chain([&row.episode.task])
+            {
+                if !truths.contains_key(task) {
+                    let (series, schema) = (Series::precedents(task), view.in_force.schema(task));
+                    truths.insert(
+                        task.clone(),
+                        past.index(&series, schema, view.head.position).await?,
+                    );
+                }
+            }
         }
-        let (view, past) = &self.today;
-        past.index(&Series::precedents(task), view.in_force.schema(task), view.head.position).await
+        Ok(truths)
     }
 
     async fn solve(&self, world: &Arc<World>, rows: &[Row]) -> Result<Vec<Solved>> {
@@ -146,18 +162,19 @@ impl Stage {
     }
 
     fn is_erased(&self, row: &Row, era: &Era, world: &World) -> bool {
-        era.is_marred || self.losses.touch(row.id, &row.episode, world)
+        self.losses.is_any_after(row.id)
+            && (era.is_marred || self.losses.touch(row.id, &row.episode, world))
     }
 
     /// Holds each episode's steps against those that it takes again.
-    fn compared(
+    fn compare(
         &self,
         rows: &[Row],
         again: Vec<Solved>,
         era: &Era,
         world: &World,
-        mut found: Replayed,
-    ) -> Replayed {
+        found: &mut Replayed,
+    ) {
         found.tally.episodes += rows.len();
         for (row, now) in rows.iter().zip(again) {
             if now.repeats(row.asked()) {
@@ -167,118 +184,67 @@ impl Stage {
             let is_erased = self.is_erased(row, era, world);
             *(if is_erased { &mut found.tally.erased } else { &mut found.tally.changed }) += 1;
             let usual = if now.fault.is_some() { Effect::Fault } else { Effect::Changed };
-            let effect = if is_erased { Effect::Erased } else { usual };
-            found.show(effect, || self.difference(row, effect, [&row.asked().into(), &now], era));
+            let (effect, then) =
+                (if is_erased { Effect::Erased } else { usual }, &era.in_force.knowledge);
+            found.show(effect, || {
+                let was = Solved::from(row.asked());
+                self.difference(
+                    Verdict::own(row, &was, &now),
+                    effect,
+                    parting((&was, then), (&now, then)),
+                )
+            });
         }
-        found
     }
 
-    /// Solves episodes under the candidate. Where one has lost something, its answer is held against
-    /// the one that it has `again` without the candidate, so that the loss is not put down to that.
+    /// Solves episodes under the candidate, and without it where their record does not say what
+    /// that gives. So neither a loss nor a change that is in force already is put down to it.
     async fn try_out(
         &self,
         rows: &[Row],
-        again: Vec<Solved>,
         era: &Era,
-        world: &Arc<World>,
-        truths: &Index,
+        [base, tried]: [Arc<World>; 2],
+        truths: &Truths,
         found: &mut Replayed,
     ) -> Result<()> {
-        let (mut again, mut changes) = (again.into_iter(), Vec::new());
-        for (row, now) in rows.iter().zip(self.solve(world, rows).await?) {
-            let again = again.next().filter(|_| self.is_erased(row, era, world));
-            let (truth, recorded) = (truth(row, truths), &row.asked().outcome.answer);
-            let was = again.as_ref().map_or(recorded, |again| &again.outcome.answer);
-            let effects = Effects { heard: usize::from(truth.is_some()), ..Effects::default() };
-            let mut tally = Tally { episodes: 1, effects: Some(effects), ..Tally::default() };
-            let is_new_fault =
-                now.fault.is_some() && again.as_ref().is_none_or(|again| again.fault.is_none());
-            if is_new_fault || !agree(was, &now.outcome.answer) {
-                (tally.changed, tally.effects) =
-                    (1, Some(judged(was, &now, truth, &truths.schema)));
-                let was = again.unwrap_or_else(|| row.asked().into());
-                changes.push(Changed { row, was, now, truth: truth.cloned(), tally });
-            } else if agree(was, recorded) && !row.asked().is_marred() {
-                tally.same = 1;
-            } else {
+        let (sides, mut changes) = (era.sides.as_ref().expect("there is a candidate"), Vec::new());
+        let is_needed = !sides.is_recorded || self.losses.is_any_after(rows[0].id);
+        let mut again =
+            if is_needed { self.solve(&base, rows).await? } else { Vec::new() }.into_iter();
+        for (row, now) in rows.iter().zip(self.solve(&tried, rows).await?) {
+            let again =
+                again.next().filter(|_| !sides.is_recorded || self.is_erased(row, era, &base));
+            let was = again.unwrap_or_else(|| row.asked().into());
+            let change = Changed::judged(row, was, now, truths);
+            let mut tally = change.tally;
+            if tally.changed > 0 {
+                changes.push(change);
+            } else if sides.is_recorded
+                && (row.asked().is_marred()
+                    || !agree(&change.was.outcome.answer, &row.asked().outcome.answer))
+            {
                 tally.erased = 1;
+            } else {
+                tally.same = 1;
             }
             found.tally.add(&tally);
         }
-        let Some(sides) = era.sides.as_ref().filter(|_| !changes.is_empty()) else { return Ok(()) };
-        let clauses = self.blame(&changes, sides, world).await?;
-        for (Changed { row, was, now, truth, tally }, clause) in changes.into_iter().zip(clauses) {
-            let effect = match tally.effects.unwrap_or_default() {
-                Effects { faults: 1.., .. } => Effect::Fault,
-                Effects { broken: 1.., .. } => Effect::Broken,
-                Effects { unanswered: 1.., .. } => Effect::Unanswered,
-                Effects { fixed: 1.., .. } => Effect::Fixed,
-                _ => Effect::Changed,
-            };
-            found.show(effect, || Difference {
-                truth,
-                clause: clause.clone(),
-                ..self.difference(row, effect, [&was, &now], era)
+        let clauses = self.blame(&changes, sides, &tried).await?;
+        for (Changed { was, now, worst, tally, .. }, clause) in changes.into_iter().zip(clauses) {
+            let (effect, verdict) = worst.expect("it has changed");
+            found.show(effect, || {
+                let step = parting((&was, &sides.base.knowledge), (&now, &sides.tried.knowledge));
+                Difference { clause: clause.clone(), ..self.difference(verdict, effect, step) }
             });
             clause.into_iter().for_each(|clause| found.blame(clause, &tally));
         }
         Ok(())
     }
 
-    fn difference(
-        &self,
-        row: &Row,
-        effect: Effect,
-        [was, now]: [&Solved; 2],
-        era: &Era,
-    ) -> Difference {
-        let then = &era.in_force.knowledge;
-        let tried = era.sides.as_ref().map_or(then, |sides| &sides.tried.knowledge);
-        Difference {
-            agent: self.agent.name.clone(),
-            episode: row.id,
-            task: row.episode.task.clone(),
-            problem: as_given(&row.episode.problem).into_owned(),
-            effect,
-            was: was.outcome.answer.clone(),
-            now: now.outcome.answer.clone(),
-            truth: None,
-            step: parting((was, then), (now, tried)),
-            clause: None,
-        }
-    }
-}
-
-/// The latest word on an episode's answer, unless that has been retracted or retired.
-fn truth<'a>(row: &'a Row, truths: &'a Index) -> Option<&'a Term> {
-    let own = row.episode.truth.as_ref().filter(|_| !truths.schema.is_retracted(row.id.position()));
-    let latest = truths.heard(row.id, u64::MAX).map(|(_, answer)| answer).or(own)?;
-    Some(truths.schema.current(latest)).filter(|truth| !truth.is_null())
-}
-
-fn agree(one: &Option<Term>, other: &Option<Term>) -> bool {
-    one.as_ref().zip(other.as_ref()).map_or(one == other, |(one, other)| one.agrees_with(other))
-}
-
-/// What one change of answer comes to.
-fn judged(was: &Option<Term>, now: &Solved, truth: Option<&Term>, schema: &Schema) -> Effects {
-    let is_quantity = schema.answer_field().is_some_and(|field| field.kind == Kind::Number);
-    let miss = |answer: &Option<Term>| {
-        let (answer, truth) = (answer.as_ref().map(|answer| schema.current(answer)), truth?);
-        Some(match answer.and_then(Term::as_f64).zip(truth.as_f64()) {
-            Some((answer, truth)) if is_quantity => (answer - truth).abs(),
-            _ if answer.is_some_and(|answer| answer.agrees_with(truth)) => 0.0,
-            _ => f64::INFINITY,
-        })
-    };
-    let (before, after, is_fault) = (miss(was), miss(&now.outcome.answer), now.fault.is_some());
-    let is_dropped = was.is_some() && now.outcome.answer.is_none() && !is_fault;
-    Effects {
-        fixed: usize::from(after < before),
-        broken: usize::from(after > before),
-        unanswered: usize::from(is_dropped),
-        faults: usize::from(is_fault),
-        regressions: usize::from(after > before || is_fault || (is_dropped && truth.is_none())),
-        heard: usize::from(truth.is_some()),
+    fn difference(&self, verdict: Verdict, effect: Effect, step: Parting) -> Difference {
+        let Verdict { episode, task, problem, was, now, truth } = verdict;
+        let (agent, task, problem) =
+            (self.agent.name.clone(), task.clone(), as_given(problem).into_owned());
+        Difference { agent, episode, task, problem, effect, was, now, truth, step, clause: None }
     }
 }

@@ -199,14 +199,22 @@ impl Tally {
         self.same += other.same;
         self.changed += other.changed;
         self.erased += other.erased;
-        if let Some(other) = &other.effects {
-            let own = self.effects.get_or_insert_default();
-            own.fixed += other.fixed;
-            own.broken += other.broken;
-            own.unanswered += other.unanswered;
-            own.faults += other.faults;
-            own.regressions += other.regressions;
-            own.heard += other.heard;
+        if let Some(other) = other.effects {
+            self.effects =
+                Some(self.effects.unwrap_or_default().with(other, |own, other| own + other));
+        }
+    }
+}
+
+impl Effects {
+    pub(super) fn with(self, other: Effects, each: fn(usize, usize) -> usize) -> Effects {
+        Effects {
+            fixed: each(self.fixed, other.fixed),
+            broken: each(self.broken, other.broken),
+            unanswered: each(self.unanswered, other.unanswered),
+            faults: each(self.faults, other.faults),
+            regressions: each(self.regressions, other.regressions),
+            heard: each(self.heard, other.heard),
         }
     }
 }

@@ -56,6 +56,12 @@ impl Row {
         self.episode.asked.as_ref().expect("a row is made of no other episode")
     }
 
+    /// A run's rows go together, so only its own task counts.
+    fn concerns(&self, task: &str) -> bool {
+        let mut called = self.episode.subtasks().iter().filter(|_| !self.is_lived());
+        self.episode.task == task || called.any(|part| part.task == task)
+    }
+
     pub fn is_lived(&self) -> bool {
         self.episode.truth.is_some()
     }
@@ -116,7 +122,7 @@ impl Stretches {
             let mut rows = Row::all_in(block)?;
             rows.retain(|row| {
                 (start..=last).contains(&row.id.position())
-                    && task.as_ref().is_none_or(|task| *task == row.episode.task)
+                    && task.as_ref().is_none_or(|task| row.concerns(task))
             });
             Ok(rows)
         };

@@ -26,7 +26,7 @@ pub fn apply(connection: &Connection, write: &Write) -> Attempt<Committed> {
                 .try_for_each(|block| log::append(connection, &mut agent, block, shift))?;
             agent.head.version = version.map_or(now.version, |position| position + shift);
         }
-        Change::Erase { blocks, later } => {
+        Change::Erase { blocks, mark, later } => {
             let mut more = Vec::new();
             let unseen =
                 log::blocks(connection, &agent, &Part::All, seen.position, now.position, u64::MAX)?;
@@ -40,6 +40,7 @@ pub fn apply(connection: &Connection, write: &Write) -> Attempt<Committed> {
             for block in blocks.iter().chain(&more) {
                 log::replace(connection, &agent, block)?;
             }
+            mark.iter().try_for_each(|block| log::append(connection, &mut agent, block, shift))?;
             segments::clear(connection, &agent)?;
             agent.head.removals += 1;
         }
