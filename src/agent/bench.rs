@@ -11,7 +11,7 @@ use super::strategies::scratch;
 use super::{Agent, Error, Result, Split};
 use crate::memory::{EpisodeId, Outcome, Trial};
 use crate::recall::{Index, Kind, Origin, Precedent, identity};
-use crate::reflect::{Progress, World};
+use crate::reflect::{MOST_CASES, Progress, World};
 use crate::term::{Term, Text};
 
 /// How many cases are solved at once.
@@ -153,7 +153,7 @@ impl Bench<'_> {
                     (self.index(taught.to_vec()).await, Baseline::default());
                 taught.iter().for_each(|row| baseline.hear(&self.taught.answers[*row]));
                 for entrant in entrants.iter_mut() {
-                    self.examine(entrant, &index, &baseline, asked).await;
+                    self.examine(entrant, (&index, taught), &baseline, asked).await;
                 }
             }
             let size = folds.iter().map(|(taught, _)| taught.len() / fraction).sum::<usize>()
@@ -252,14 +252,17 @@ impl Bench<'_> {
     async fn examine(
         &self,
         entrant: &mut Entrant,
-        index: &Index,
+        (index, cases): (&Index, &[usize]),
         baseline: &Baseline,
         rows: &[usize],
     ) {
-        let Some(mut world) = entrant.world.clone() else {
+        let Some(mut world) = entrant.world.clone().map(World::afresh) else {
             return entrant.verdicts.extend(rows.iter().map(|_| baseline.guess(self.quantity)));
         };
         world.precedents_mut().insert(self.task.clone(), index.clone());
+        let latest = (1..).zip(cases).skip(cases.len().saturating_sub(MOST_CASES));
+        world
+            .show(latest.map(|(since, row)| (EpisodeId::new(since, 0), self.taught.problem(*row))));
         let start = Instant::now();
         match self.learned(world.into()).await {
             Ok(world) => drop(self.ask(entrant, &world, rows).await),

@@ -17,7 +17,7 @@ use super::past::Past;
 use super::versions::InForce;
 use super::writer::Writer;
 use super::{Agent, Error, Result};
-use crate::memory::{Head, Series, StoreError, Write};
+use crate::memory::{Episode, EpisodeId, Head, Series, StoreError, Write};
 use crate::recall::{Index, Schema};
 use crate::reflect::{Knowledge, World};
 use crate::solve::Instrument;
@@ -147,6 +147,16 @@ impl Agent {
                 }
             };
             world.give(series.clone(), index);
+        }
+        Ok(())
+    }
+
+    /// Gives a world the problems of some episodes, as their tasks now read them.
+    pub(super) async fn show_problems(&self, world: &World, ids: &[EpisodeId]) -> Result<()> {
+        for (id, episode) in ids.iter().zip(self.episodes(ids).await?) {
+            let Episode { task, mut problem, .. } = episode.ok_or(Error::NoEpisode(*id))?;
+            world.schema(&task).map(|schema| schema.conform("", &mut problem));
+            world.show([(*id, problem)]);
         }
         Ok(())
     }

@@ -1,8 +1,9 @@
 //! Learning: having a strategy construct a task's learned theory, and keeping that theory sound.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::keeper::{Needs, View};
@@ -12,10 +13,10 @@ use super::{Agent, Error, Result};
 use crate::learn::{FEWEST, Fit, Pace};
 use crate::memory::{EpisodeId, Part};
 use crate::recall::Index;
-use crate::reflect::{Attempt, Knowledge, Progress, Revision, World};
-use crate::solve::SolveError;
+use crate::reflect::{Attempt, Knowledge, Progress, Revision, World, canonical};
+use crate::solve::{Fault, SolveError};
 use crate::term::{Term, Text};
-use crate::theory::{Role, Theory};
+use crate::theory::{Clause, Predicate, Role, Theory};
 
 /// Each change stores a learned theory whole. So past this many bytes, what impasses submit is only
 /// kept if it adds an eighth. They are answered all the same, and `learn` makes the whole theory.
@@ -39,6 +40,12 @@ pub struct Learned {
     pub added: usize,
     /// See `added`.
     pub removed: usize,
+    /// The clauses that went out of force, each after `- `, and those that came in, after `+ `.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub diff: Vec<String>,
+    /// Why, in the strategy's words.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub reasons: Vec<String>,
     /// The model that it fitted, if any, and the accuracy to expect.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fit: Option<Fit>,
@@ -99,6 +106,26 @@ pub fn is_due(
     }
 }
 
+/// The clauses that are in force with only the first of two learned theories, and with only the second.
+fn changes<'a>(knowledge: &'a Knowledge, sides: [Option<&'a Theory>; 2]) -> [Vec<&'a Clause>; 2] {
+    let revised = |side: Option<&'a Theory>| side.map_or(&[][..], |theory| &theory.revised);
+    let [old, new] = [0, 1].map(|side| {
+        let is_back = |predicate: Predicate| {
+            revised(sides[1 - side]).contains(&predicate)
+                && !revised(sides[side]).contains(&predicate)
+        };
+        let written = knowledge.written().filter(|clause| is_back(clause.predicate()));
+        let all = written.chain(sides[side].into_iter().flat_map(Theory::clauses));
+        all.map(|clause| (canonical(clause), &**clause)).collect::<IndexMap<_, _>>()
+    });
+    [(&old, &new), (&new, &old)].map(|(own, other)| {
+        own.iter()
+            .filter(|(text, _)| !other.contains_key(*text))
+            .map(|(_, clause)| *clause)
+            .collect()
+    })
+}
+
 /// Whether a theory that was learned for a task in one view still holds in a later one.
 fn rests_on_the_same(then: &View, now: &View, task: &str, theory: Option<&Theory>) -> bool {
     let of = |view: &View| {
@@ -129,11 +156,24 @@ impl Agent {
         self.learn_for(task, None).await
     }
 
+    /// What [`Agent::learn`] would do. It changes nothing.
+    ///
+    /// # Errors
+    /// As for [`Agent::learn`].
+    pub async fn rehearse(&self, task: &str) -> Result<Learned> {
+        Ok(self.study(&self.existing(Needs::Precedents(task.into())).await?, task).await?.0)
+    }
+
     #[tracing::instrument(name = "learn", skip_all, fields(task = task))]
     async fn learn_for(&self, task: &str, cause: Option<Cause>) -> Result<Learned> {
         loop {
             let then = self.existing(Needs::Precedents(task.into())).await?;
-            let (learned, theory) = self.study(&then, task).await?;
+            let (learned, theory) = match self.study(&then, task).await {
+                Err(Error::NoEpisode(_)) if self.head().await?.removals != then.head.removals => {
+                    continue;
+                }
+                studied => studied?,
+            };
             let cause = cause.map(Cause::worded).unwrap_or_default();
             let reason = format!("learn {task} by {}{cause}", learned.strategy);
             // Other tasks may change meanwhile, and that is no reason to learn again.
@@ -168,29 +208,28 @@ impl Agent {
         // With nothing in it, the theory only remembers a choice of strategy.
         let revision =
             lesson.unwrap_or_else(|| Revision { lazy, ..Revision::empty(task, &strategy) });
-        let revision = Some(revision).filter(|revision| !revision.is_empty() || strategy != own);
-        let theory = revision
-            .as_ref()
-            .map(Revision::theory)
-            .transpose()
-            .map_err(|fault| SolveError::new(fault, None))?;
-        let [old, new] = [knowledge.learned(task).map(|(theory, _)| &**theory), theory.as_ref()]
-            .map(|theory| {
-                theory
-                    .into_iter()
-                    .flat_map(Theory::clauses)
-                    .map(ToString::to_string)
-                    .collect::<BTreeSet<_>>()
-            });
+        let known = knowledge.learned(task).map(|(own, _)| &**own);
+        let theory = match revision {
+            Revision { is_idle: true, .. } => known.cloned(),
+            _ if revision.is_empty() && strategy == own => None,
+            _ => Some(revision.theory().map_err(|fault| SolveError::new(fault, None))?),
+        };
+        let [gone, new] = changes(knowledge, [known, theory.as_ref()]);
+        let Revision { model, reasons, .. } = revision;
+        let signed = [("-", &gone), ("+", &new)].into_iter().filter(|_| model.is_none());
         let learned = Learned {
             task: task.into(),
             strategy: strategy.to_string(),
             lazy,
             theory: theory.as_ref().map(|theory| theory.name().into()),
-            clauses: new.len(),
-            added: new.difference(&old).count(),
-            removed: old.difference(&new).count(),
-            fit: revision.and_then(|revision| revision.model).map(|model| model.summary().clone()),
+            clauses: theory.as_ref().map_or(0, |theory| theory.clauses().len()),
+            added: new.len(),
+            removed: gone.len(),
+            diff: signed
+                .flat_map(|(sign, all)| all.iter().map(move |own| format!("{sign} {}", own.line())))
+                .collect(),
+            reasons,
+            fit: model.map(|model| model.summary().clone()),
         };
         Ok((learned, theory))
     }
@@ -259,8 +298,11 @@ impl Agent {
             }
             let learned =
                 Agent { strategy: None, ..self.clone() }.learn_for(task, Some(cause)).await;
-            if let (Err(Error::Solve { .. }), Some((stale, _))) =
+            // Where a strategy declines new cases, what it had learned is still true of the others.
+            if let (Err(Error::Solve { error, .. }), Some((stale, _))) =
                 (&learned, knowledge.learned(task))
+                && (matches!(cause, Cause::Removal(_))
+                    || !matches!(*error.fault, Fault::Declined(_)))
             {
                 self.unload(&[stale.name()]).await?;
             }

@@ -25,7 +25,8 @@ pub struct Life {
 }
 
 impl Life {
-    pub fn new(mut world: World, task: &Text, index: Index) -> Life {
+    pub fn new(world: World, task: &Text, index: Index) -> Life {
+        let mut world = world.afresh();
         let course = Arc::<Mutex<Course>>::default();
         world.course = Some((task.clone(), course.clone()));
         world.precedents_mut().insert(task.clone(), index);
@@ -65,6 +66,7 @@ impl Life {
 
     pub async fn hear(&mut self, precedent: &Precedent<'_>) {
         self.course().hear(precedent.answer);
+        self.world.show_next(precedent.episode, precedent.problem);
         let index = self.index();
         index.push(precedent);
         if index.is_due_to_seal() {

@@ -198,10 +198,12 @@ impl Agent {
             }
             let sound = jobs.iter().take_while(|job| job.progress.is_ok()).count();
             for job in &mut jobs[..sound] {
-                if let Ok(Progress::Needs(series)) = &job.progress {
-                    self.provide(world, series).await?;
-                    job.progress = Ok(Progress::Paused);
+                match &job.progress {
+                    Ok(Progress::Needs(series)) => self.provide(world, series).await?,
+                    Ok(Progress::Problems(episodes)) => self.show_problems(world, episodes).await?,
+                    _ => continue,
                 }
+                job.progress = Ok(Progress::Paused);
             }
             let impasses: Vec<Arc<Impasse>> =
                 jobs[..sound].iter().filter_map(Job::impasse).cloned().collect();

@@ -11,7 +11,7 @@ use super::{Agent, Created, Error, Result, lint};
 use crate::reflect::{Knowledge, Revision};
 use crate::solve::{Fault, Instrument, SolveError};
 use crate::term::{Term, Text};
-use crate::theory::{Predicate, Role, Theory};
+use crate::theory::{Clause, Predicate, Role, Theory};
 
 /// What [`Agent::load`] did.
 #[derive(Clone, Debug, Serialize)]
@@ -189,6 +189,8 @@ impl Agent {
     /// Compiles the theories of these names, and warns of calls that reach nothing.
     fn check_programs(&self, knowledge: &Knowledge, names: &[&str]) -> Result<Vec<String>> {
         let mut undefined = knowledge.plain.program.undefined();
+        let parents = knowledge.strategies.iter().flat_map(|file| &file.theory.extends);
+        let is_extended = |theory: &Theory| parents.clone().any(|(name, _)| name == theory.name());
         for (number, theory) in knowledge
             .theories
             .iter()
@@ -197,7 +199,7 @@ impl Agent {
         {
             let file = knowledge.strategies.iter().find(|file| Arc::ptr_eq(&file.theory, theory));
             let why = match (&theory.role, file) {
-                (_, Some(file)) if file.names.is_empty() => {
+                (_, Some(file)) if file.names.is_empty() && !is_extended(theory) => {
                     "is marked as a strategy, but has no clause for `resolve(Name, Impasse, Answer)` or `learn(Name, Task, Revision)`"
                 }
                 (_, Some(file)) => {
@@ -288,7 +290,14 @@ fn print(theory: &Theory, knowledge: &Knowledge, out: &mut String) -> std::fmt::
         Role::Plain => {}
     }
     theory.dynamic.iter().try_for_each(|predicate| writeln!(out, ":- dynamic {predicate}."))?;
-    for group in theory.clauses().chunk_by(|a, b| a.predicate() == b.predicate()) {
+    let is_revised = |group: &&[Arc<Clause>]| {
+        theory.role == Role::Plain && knowledge.revised.contains_key(&group[0].predicate())
+    };
+    for group in theory
+        .clauses()
+        .chunk_by(|a, b| a.predicate() == b.predicate())
+        .filter(|group| !is_revised(group))
+    {
         out.push('\n');
         group.iter().try_for_each(|clause| writeln!(out, "{clause}"))?;
     }

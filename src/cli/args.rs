@@ -94,6 +94,12 @@ pub enum Command {
         /// Print the strategy's calls, the sizes of its sets and the goals that failed
         #[arg(long)]
         trace: bool,
+        /// Only show what would be learned
+        #[arg(long)]
+        dry_run: bool,
+        /// Only say which strategies fit this task, and why the others do not
+        #[arg(long, conflicts_with_all = ["strategy", "dry_run"])]
+        advise: bool,
     },
     /// Solve problems, and record their episodes
     Ask {
@@ -199,9 +205,9 @@ pub enum Command {
 pub struct Cases {
     /// The question that the cases answer
     pub task: String,
-    /// A table (CSV, TSV, xlsx), JSON Lines or a JSON array; `-` is standard input
+    /// A table (CSV, TSV, xlsx), JSON Lines, a JSON array, or pos/1 and neg/1 facts; `-` is standard input
     pub file: PathBuf,
-    /// The column that holds the answers
+    /// The column that holds the answers. For pos/1 and neg/1 facts, give any name
     #[arg(long, value_name = "COLUMN")]
     pub answer: String,
     #[command(flatten)]

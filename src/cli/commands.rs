@@ -69,9 +69,19 @@ impl Session {
                 self.announce(&taught.created, &taught.warnings);
                 output.one(&taught, |taught| report::taught(&task, taught))
             }
-            Command::Learn { task, strategy, trace } => {
-                let learned =
-                    output.during("learning", self.using(strategy, trace)?.learn(&task)).await?;
+            Command::Learn { task, trace, advise: true, .. } => {
+                let adviser = self.using(Some("advice".into()), trace)?;
+                let advice = output.during("judging", adviser.rehearse(&task)).await?.reasons;
+                output.one(json!({"task": task, "advice": advice}), |_| advice.join("\n"))
+            }
+            Command::Learn { task, strategy, trace, dry_run, .. } => {
+                let learner = self.using(strategy, trace)?;
+                let learned = if dry_run {
+                    output.during("learning", learner.rehearse(&task)).await?
+                } else {
+                    output.during("learning", learner.learn(&task)).await?
+                };
+                output.notes("note", dry_run.then_some("this is a dry run, so none of it is kept"));
                 output.one(&learned, |learned| report::learned(learned))
             }
             Command::Ask { question, out, overwrite, strategy, trace } => {

@@ -16,6 +16,8 @@ const BAR: usize = 30;
 /// This many fields of one kind are named, in lines of about this width.
 const FIELDS_SHOWN: usize = 60;
 const WIDTH: usize = 100;
+/// So many of the reasons for what was learned, and of its clauses.
+const LINES_SHOWN: usize = 30;
 
 /// A value on one line, without the quotes of the theory language.
 pub fn plain(value: &Term) -> String {
@@ -108,11 +110,11 @@ pub fn taught(task: &str, taught: &Taught) -> String {
 pub fn learned(learned: &Learned) -> String {
     let Learned { task, strategy, clauses, added, removed, .. } = learned;
     let dropped = if *removed > 0 {
-        format!(" Dropped {}.", counted(*removed, "learned clause"))
+        format!(" Dropped {}.", counted(*removed, "clause"))
     } else {
         String::new()
     };
-    match &learned.theory {
+    let text = match &learned.theory {
         Some(theory) if let Some(fit) = &learned.fit => crate::fit::describe(fit, theory),
         _ if learned.lazy => format!(
             "Strategy {strategy} learns nothing ahead of time, and meets each impasse of {task} as it comes.{dropped}"
@@ -123,7 +125,22 @@ pub fn learned(learned: &Learned) -> String {
             shlex::try_quote(theory).unwrap_or_default()
         ),
         _ => format!("Strategy {strategy} found nothing to learn for {task}.{dropped}"),
-    }
+    };
+    text + &indented(&learned.reasons) + &indented(&learned.diff)
+}
+
+/// The first of some lines, as a paragraph after another.
+fn indented(lines: &[String]) -> String {
+    let cut = |line: &String| {
+        format!("\n  {line:.200}{}", if line.chars().count() > 200 { "..." } else { "" })
+    };
+    let more = lines.get(LINES_SHOWN..).filter(|more| !more.is_empty());
+    let shown = lines
+        .iter()
+        .take(LINES_SHOWN)
+        .map(cut)
+        .chain(more.map(|more| format!("\n  and {} more", more.len())));
+    lines.first().map(|_| "\n".to_owned()).into_iter().chain(shown).collect()
 }
 
 fn relearned(taught: &Taught) -> String {

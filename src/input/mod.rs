@@ -5,6 +5,7 @@
 
 mod dates;
 mod delimited;
+mod examples;
 mod formats;
 mod formulas;
 mod grid;
@@ -88,6 +89,8 @@ pub fn parse(name: &str, bytes: &[u8], options: &Options) -> Result<Contents> {
     let text = decode(name, bytes, options.encoding.as_deref())?;
     if json::is_json(name, &text) {
         json::read(name, &text, options)
+    } else if examples::are_examples(&text) {
+        examples::read(name, &text, options)
     } else {
         delimited::read(name, &text, options)
     }

@@ -2,6 +2,8 @@
 
 mod determination;
 mod fit;
+pub mod narrowing;
+pub mod network;
 mod ranks;
 mod splits;
 

@@ -13,13 +13,13 @@ use super::primitives::{Workspace, host};
 use super::record::Record;
 use super::{Conclusion, Halt, Impasse, Revision, Search, World};
 use crate::learn::{Doubt, Model, fewest_for};
-use crate::memory::{Basis, Episode, ImpasseKind, OWN_METHOD, Outcome, Series, Subtask};
+use crate::memory::{Basis, Episode, EpisodeId, ImpasseKind, OWN_METHOD, Outcome, Series, Subtask};
 use crate::recall::{FACTS, Spot};
 use crate::solve::{
     Budget, Derivation, Fault, Instrument, Machine, Overlay, Program, SolveError, Source, Stop,
 };
 use crate::term::{Term, Text};
-use crate::theory::{Clause, ClauseId, Expander, Theory};
+use crate::theory::{Clause, ClauseId, Expander, Predicate, Theory};
 
 pub(super) type Result<T> = std::result::Result<T, SolveError>;
 
@@ -34,6 +34,8 @@ pub enum Progress {
     Search(Search),
     /// It needs [`World::give`].
     Needs(Series),
+    /// It needs [`World::show`], for each of these episodes.
+    Problems(Vec<EpisodeId>),
     /// What it was started on is finished.
     Done(Outcome),
     /// A query's next solution, if there is one.
@@ -135,10 +137,21 @@ impl Attempt {
     }
 
     fn proving(program: &Arc<Program>, goal: &Term, variables: usize, world: &World) -> Attempt {
-        let mut machine = Machine::new(program.clone());
-        machine.start(goal, variables, world.budget, None);
+        Attempt::querying(Machine::new(program.clone()), goal, variables, world.budget, None)
+    }
+
+    /// Gives the first so many variables of each solution of a goal, while some facts hold.
+    pub(super) fn querying(
+        mut machine: Box<Machine>,
+        goal: &Term,
+        variables: usize,
+        budget: Budget,
+        overlay: Option<Arc<Overlay>>,
+    ) -> Attempt {
+        machine.start(goal, variables, budget, overlay.as_ref());
         let frame = Frame::new(Role::Query(variables), Text::default(), Term::Null);
-        Attempt::on(Frame { state: State::Running, machine: Some(machine), ..frame }, world.budget)
+        let frame = Frame { state: State::Running, machine: Some(machine), ..frame };
+        Attempt { overlay, ..Attempt::on(frame, budget) }
     }
 
     /// Works until there is something to report, or for about `steps`. A `light` turn stops before
@@ -267,6 +280,7 @@ impl Attempt {
         match halt {
             Halt::Fault(fault) => Err(self.blame(fault)),
             Halt::Needs(series) => Ok(Some(Progress::Needs(series))),
+            Halt::Problems(episodes) => Ok(Some(Progress::Problems(episodes))),
             Halt::Search(search) => Ok(Some(Progress::Search(search))),
         }
     }
@@ -467,8 +481,10 @@ pub(super) fn plan(task: &str, problem: &Term, world: &World) -> Result<(Plan, b
         }
     }
     let mut plan = Plan { methods: scope.methods(task), scope };
-    // Learned methods have no measured error rate.
-    if world.is_trying_another(task) || world.max_error(task).is_some() {
+    // Learned methods have no measured error rate, but those of a revision stand for written ones.
+    if (world.is_trying_another(task) || world.max_error(task).is_some())
+        && !knowledge.revised.contains_key(&Predicate::new(task, 2))
+    {
         let written = |place: &u32| !knowledge.is_learned(plan.scope.clause(*place).id);
         plan.methods = plan.methods.iter().copied().filter(written).collect();
     }
@@ -477,7 +493,7 @@ pub(super) fn plan(task: &str, problem: &Term, world: &World) -> Result<(Plan, b
 }
 
 /// The overlay of the facts that a problem lists.
-fn facts(problem: &Term, world: &World) -> Result<Option<Arc<Overlay>>> {
+pub(super) fn facts(problem: &Term, world: &World) -> Result<Option<Arc<Overlay>>> {
     let Some(listed) = problem.get(FACTS) else { return Ok(None) };
     let refuse = |message: String| SolveError::new(Fault::Invalid(message), None);
     let mut source = String::new();

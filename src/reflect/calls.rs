@@ -101,7 +101,9 @@ impl Attempt {
     ) -> Result<Option<Progress>> {
         let (name, primitive) = primitives::numbered(number);
         let reply = self.with_call(world, |call| primitive(call, &args));
-        if !matches!(reply, Err(Halt::Needs(_) | Halt::Search(_))) && name != "strategy" {
+        if !matches!(reply, Err(Halt::Needs(_) | Halt::Problems(_) | Halt::Search(_)))
+            && name != "strategy"
+        {
             self.note_call(name, &args);
         }
         match reply {
@@ -110,6 +112,7 @@ impl Attempt {
             Ok(Reply::Task(task, problem)) => self.subtask(task, problem, world)?,
             Ok(Reply::Method(method, problem)) => self.by_method(&method, problem, world)?,
             Ok(Reply::Strategy(strategy)) => self.hand_over(strategy, world)?,
+            Ok(Reply::Lesson(strategy)) => self.take_lesson(strategy, world)?,
             Ok(Reply::Trial(clauses)) => self.trial(&clauses, world, idle)?,
             Ok(Reply::Submit(clauses)) => {
                 let revision = self.revision(&clauses, world)?;
@@ -144,8 +147,8 @@ impl Attempt {
         // A rule that a strategy runs has no say in how the impasse is met.
         let by_strategy = matches!(self.top().role, Role::Strategy { .. });
         let impasse = self.impasse.as_deref().filter(|_| by_strategy);
-        let mut call =
-            Call::new(world, self.workspace.get_or_insert_default(), impasse, by_strategy);
+        let workspace = self.workspace.get_or_insert_default();
+        let mut call = Call::new(world, workspace, &self.frames[0].task, impasse, by_strategy);
         let result = work(&mut call);
         let Call { steps, bytes, .. } = call;
         self.effort += steps as u64;

@@ -2,11 +2,10 @@
 
 use std::fmt::Write;
 
-use super::revision::written;
+use super::rules;
 use crate::learn::{Condition, Model, Relation, Rule, other_weight};
 use crate::solve::Fault;
 use crate::term::{Term, Text};
-use crate::theory::DOT;
 
 /// `fingerprint` tells it from any other model, so that two theories are the same only if their models are.
 pub fn describe(task: &Text, model: &Model, fingerprint: u64) -> Result<String, Fault> {
@@ -27,8 +26,10 @@ pub fn describe(task: &Text, model: &Model, fingerprint: u64) -> Result<String, 
             .expect("a string takes any text");
     }
     for rule @ Rule { support, right, .. } in &model.rules {
-        let (precision, clause) =
-            (f64::from(*right) / f64::from(*support) * 100.0, written(&clause(task, model, rule))?);
+        let (precision, clause) = (
+            f64::from(*right) / f64::from(*support) * 100.0,
+            rules::clause(&clause(task, model, rule))?,
+        );
         write!(text, "\n\n% Support {support}, precision {precision:.1}%.\n{clause}")
             .expect("a string takes any text");
     }
@@ -38,28 +39,15 @@ pub fn describe(task: &Text, model: &Model, fingerprint: u64) -> Result<String, 
 fn clause(task: &Text, model: &Model, rule: &Rule) -> Term {
     let problem = Term::Var(0);
     let goal = |(number, Condition { path, relation, value }): (u32, &Condition)| {
-        let test = |name: &str, read: Term| Term::apply(name, [read, value.clone()]);
-        let within = |name: &str, last: &Term| {
-            Term::apply(name, [problem.clone(), path.into(), last.clone()])
-        };
-        let name = match relation {
-            Relation::Includes => return within("includes", value),
-            Relation::Mentions => return within("mentions", value),
+        let operator = match relation {
+            Relation::Includes => "includes",
+            Relation::Mentions => "mentions",
             Relation::Is => "=",
             Relation::AtMost => "=<",
             Relation::Above => ">",
         };
-        match path.contains('.') {
-            false => test(name, Term::apply(DOT, [problem.clone(), path.into()])),
-            true if *relation == Relation::Is => within("field_at", value),
-            true => Term::apply(
-                ",",
-                [within("field_at", &Term::Var(number)), test(name, Term::Var(number))],
-            ),
-        }
+        rules::comparing(&problem, path, operator, value, Term::Var(number))
     };
-    let body =
-        (1..).zip(&rule.conditions).map(goal).reduce(|all, next| Term::apply(",", [all, next]));
     let head = Term::apply(task.clone(), [problem.clone(), model.answer_of(rule).clone()]);
-    Term::apply(":-", [head, body.unwrap_or_else(|| true.into())])
+    rules::rule(head, (1..).zip(&rule.conditions).flat_map(goal))
 }

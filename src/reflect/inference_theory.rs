@@ -2,33 +2,28 @@
 
 use std::sync::{Arc, LazyLock, OnceLock};
 
+use foldhash::HashSet;
+
 use super::primitives;
 use crate::solve::{Instrument, Program, SolveError, Source};
 use crate::term::{MAX_NESTING, Term};
-use crate::theory::{Clause, Predicate, Printer, Theory};
+use crate::theory::{Clause, Predicate, Printer, Theory, suggest};
 
 macro_rules! shipped {
-    ($($name:literal),*) => {
-        [$((concat!($name, ".mma"), include_str!(concat!("../../theories/strategies/", $name, ".mma")))),*]
+    ($($folder:literal: $($name:literal),*;)*) => {
+        [$($((concat!($name, ".mma"), include_str!(concat!("../../theories/", $folder, "/", $name, ".mma")))),*),*]
     };
 }
 
-/// The strategies inside this program.
+/// The strategies inside this program, and the files that they extend.
 pub fn shipped_strategies() -> &'static [Theory] {
     static SHIPPED: LazyLock<Vec<Theory>> = LazyLock::new(|| {
-        let files = shipped!(
-            "default",
-            "analogy",
-            "uninformed",
-            "determined_by",
-            "preferring",
-            "reuse",
-            "induction",
-            "with_exceptions",
-            "lid",
-            "preferred",
-            "recalled"
-        );
+        let files = shipped! {
+            "strategies": "default", "analogy", "uninformed", "determined_by", "preferring", "reuse",
+                "induction", "with_exceptions", "lid", "preferred", "recalled",
+                "ebg", "ioe", "iou", "enigma", "aq", "ga_aq", "either", "kbann", "then";
+            "shared": "learning", "explaining", "advice";
+        };
         let read = |(file, source)| {
             Theory::read(file, source, MAX_NESTING).expect("shipped strategies read")
         };
@@ -43,6 +38,8 @@ pub struct InferenceTheory {
     pub theory: Arc<Theory>,
     /// The strategies that it defines: the first arguments of its `resolve/3` and its `learn/3`.
     pub names: Vec<Name>,
+    /// The files whose predicates it can call, the nearest first.
+    extended: Vec<Arc<Theory>>,
     /// For each [`Instrument`].
     programs: [OnceLock<Result<Arc<Program>, SolveError>>; 2],
 }
@@ -68,7 +65,24 @@ impl Name {
 }
 
 impl InferenceTheory {
-    pub fn new(theory: Arc<Theory>) -> InferenceTheory {
+    /// It may extend any of `all`, of which the later hide the earlier.
+    pub fn new(theory: &Arc<Theory>, all: &[&Arc<Theory>]) -> Result<InferenceTheory, SolveError> {
+        let (mut lineage, mut next) = (vec![theory.clone()], 0);
+        while let Some(own) = lineage.get(next).cloned() {
+            for (name, place) in &own.extends {
+                let Some(&parent) =
+                    all.iter().rfind(|other| other.name() == name && !Arc::ptr_eq(other, &own))
+                else {
+                    let hint = suggest(name, all.iter().map(|other| other.name()));
+                    let why = format!("there is no strategy file named `{name}`{hint}");
+                    return Err(SolveError::declaring(why, Predicate::new("extends", 1), place));
+                };
+                if !lineage.iter().any(|known| Arc::ptr_eq(known, parent)) {
+                    lineage.push(parent.clone());
+                }
+            }
+            next += 1;
+        }
         let mut names = Vec::<Name>::new();
         for clause in theory.clauses() {
             if let Some((verb @ ("resolve" | "learn"), [name, _, _])) = clause.head.as_goal()
@@ -87,14 +101,31 @@ impl InferenceTheory {
                 *(if verb == "learn" { &mut name.learns } else { &mut name.resolves }) = true;
             }
         }
-        InferenceTheory { theory, names, programs: Default::default() }
+        Ok(InferenceTheory {
+            theory: lineage.remove(0),
+            names,
+            extended: lineage,
+            programs: Default::default(),
+        })
     }
 
     pub fn program(&self, instrument: Instrument) -> Result<&Arc<Program>, SolveError> {
         let compile = || {
             let verbs = ["resolve", "learn"].map(|verb| Predicate::new(verb, 3));
+            let mut clauses = self.theory.clauses().to_vec();
+            for parent in &self.extended {
+                let taken: HashSet<Predicate> =
+                    clauses.iter().map(|own| own.predicate()).chain(verbs.clone()).collect();
+                clauses.extend(
+                    parent
+                        .clauses()
+                        .iter()
+                        .filter(|own| !taken.contains(&own.predicate()))
+                        .cloned(),
+                );
+            }
             let source = Source {
-                clauses: self.theory.clauses().to_vec(),
+                clauses,
                 dynamic: self.theory.dynamic.iter().cloned().chain(verbs).collect(),
                 ..Source::default()
             };

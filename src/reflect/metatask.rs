@@ -226,6 +226,26 @@ impl Attempt {
         Ok(())
     }
 
+    /// `learn_by/3`: another strategy learns the same task.
+    pub(super) fn take_lesson(&mut self, strategy: Term, world: &World) -> Result<()> {
+        let refusal = match world.knowledge.defining(&strategy) {
+            Err(fault) => fault,
+            Ok((_, name)) if !name.learns => {
+                Fault::Invalid(format!("{strategy} learns nothing ahead of time"))
+            }
+            Ok(_) if self.strategies().count() >= DEEPEST => Fault::Invalid(format!(
+                "strategies hand over to each other deeper than the limit of {DEEPEST}"
+            )),
+            Ok(_) => {
+                let (role, task) =
+                    (Role::Strategy { verb: "learn", strategy }, self.frames[0].task.clone());
+                self.frames.push(Frame::new(role, task.clone(), (&task).into()));
+                return Ok(());
+            }
+        };
+        Err(self.blame(refusal))
+    }
+
     /// Takes what other actors made of a hand-over.
     pub(super) fn handed_back(&mut self, resolution: Resolution) {
         let Resolution { answer, precedents, moves, .. } = resolution;

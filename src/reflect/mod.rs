@@ -15,6 +15,7 @@ mod metatask;
 mod primitives;
 mod record;
 mod revision;
+mod rules;
 mod scope;
 mod script;
 mod world;
@@ -27,9 +28,10 @@ pub(crate) use knowledge::Knowledge;
 pub use primitives::{Failure, Primitive};
 pub(crate) use primitives::{Pool, Search};
 pub(crate) use revision::Revision;
-pub(crate) use world::{Bound, Schemas, Tracer, World};
+pub(crate) use rules::canonical;
+pub(crate) use world::{Bound, MOST_CASES, Schemas, Tracer, World};
 
-use crate::memory::Series;
+use crate::memory::{EpisodeId, Series};
 use crate::solve::Fault;
 
 /// Why a step of the loop did not finish.
@@ -37,6 +39,8 @@ enum Halt {
     Fault(Fault),
     /// It can be taken again once the world has been given these episodes,
     Needs(Series),
+    /// or the problems of these,
+    Problems(Vec<EpisodeId>),
     /// or once this search has been made.
     Search(Search),
 }

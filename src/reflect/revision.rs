@@ -1,16 +1,17 @@
 //! Revisions: clauses that a strategy has made for a task, and the learned theory that keeps them.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::HashSet;
 use foldhash::fast::RandomState;
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 
-use super::Knowledge;
+use super::{Knowledge, rules};
 use crate::learn::Model;
 use crate::solve::Fault;
 use crate::term::{MAX_NESTING, Term, Text};
-use crate::theory::{Clause, ClauseId, Footing, Place, Predicate, Role, Theory, each_goal};
+use crate::theory::{Clause, ClauseId, Footing, Predicate, Role, Theory, each_goal};
 
 #[derive(Clone, Debug)]
 pub struct Revision {
@@ -23,6 +24,12 @@ pub struct Revision {
     /// Its rules are not among the clauses.
     pub model: Option<Arc<Model>>,
     pub rests_on: Vec<Footing>,
+    /// The predicates whose written clauses its own take the place of.
+    pub revised: Vec<Predicate>,
+    /// Why it is as it is, in the strategy's words.
+    pub reasons: Vec<String>,
+    /// It only gives reasons, and leaves the task with what it has learned.
+    pub is_idle: bool,
 }
 
 impl Revision {
@@ -37,6 +44,9 @@ impl Revision {
             clauses: IndexSet::default(),
             model: None,
             rests_on: Vec::new(),
+            revised: Vec::new(),
+            reasons: Vec::new(),
+            is_idle: false,
         }
     }
 
@@ -72,8 +82,9 @@ impl Revision {
         Revision::read(task, strategy, &listed, knowledge)
     }
 
-    /// Reads a list of `Head :- Body` and facts. They may answer the task, and define predicates
-    /// that no other theory has, so that what was written keeps its meaning.
+    /// Reads a list of `Head :- Body`, facts, `rules(Rules)`, `reason(Parts)` and `unchanged`. The first
+    /// two may answer the task, and define predicates that no other theory has, so that what was written keeps
+    /// its meaning. Rules define their predicates anew.
     pub fn read(
         task: &str,
         strategy: &Term,
@@ -83,27 +94,64 @@ impl Revision {
         let Term::List(listed) = listed else {
             return Err(Fault::mismatch("a list of clauses", listed));
         };
-        let clauses = listed
-            .iter()
-            .filter(|clause| **clause != Revision::MODEL)
-            .map(written)
-            .collect::<Result<_, _>>()?;
-        let revision = Revision { clauses, ..Revision::empty(task, strategy) };
+        let mut revision = Revision::empty(task, strategy);
+        for item in listed.iter().filter(|item| **item != Revision::MODEL) {
+            match item.as_goal() {
+                Some(("rules", [Term::List(rules)])) => revision.redefine(rules, knowledge)?,
+                Some(("unchanged", [])) => revision.is_idle = true,
+                Some(("reason", [parts @ Term::List(_)])) => revision.reasons.push(sentence(parts)),
+                _ => drop(revision.clauses.insert(rules::clause(item)?.to_string())),
+            }
+        }
         let own: HashSet<Predicate> = knowledge
             .learned(task)
             .iter()
-            .flat_map(|(theory, _)| theory.clauses())
-            .map(|clause| clause.predicate())
+            .flat_map(|(theory, _)| {
+                theory
+                    .clauses()
+                    .iter()
+                    .map(|clause| clause.predicate())
+                    .filter(|own| !theory.revised.contains(own))
+            })
+            .chain(revision.revised.iter().cloned())
+            .chain([Predicate::new(task, 2)])
             .collect();
         for predicate in revision.theory()?.clauses().iter().map(|clause| clause.predicate()) {
-            let is_task = predicate.name == task && predicate.arity == 2;
-            if !is_task && !own.contains(&predicate) && knowledge.plain.program.knows(&predicate) {
+            if !own.contains(&predicate) && knowledge.plain.program.knows(&predicate) {
                 return Err(Fault::Invalid(format!(
                     "a revision of task {task} cannot add to {predicate}, which is defined already"
                 )));
             }
         }
         Ok(revision)
+    }
+
+    /// Takes the rules of each predicate that they define otherwise than the written theories do.
+    fn redefine(&mut self, rules: &[Term], knowledge: &Knowledge) -> Result<(), Fault> {
+        let mut defined = IndexMap::<Predicate, [Vec<String>; 2], RandomState>::default();
+        for rule in rules {
+            let clause = rules::clause(rule)?;
+            defined.entry(clause.predicate()).or_default()[1].push(clause.to_string());
+        }
+        for clause in knowledge.written() {
+            if let Some([written, _]) = defined.get_mut(&clause.predicate()) {
+                written.push(rules::canonical(clause));
+            }
+        }
+        for (predicate, [written, own]) in
+            defined.into_iter().filter(|(_, [written, own])| written != own)
+        {
+            if let Some(other) =
+                knowledge.revised.get(&predicate).filter(|other| **other != self.task)
+            {
+                return Err(Fault::Invalid(format!(
+                    "{predicate} has been revised for task {other} already; `mma unload {other}.learned` takes that back"
+                )));
+            }
+            self.revised.extend((!written.is_empty()).then_some(predicate));
+            self.clauses.extend(own);
+        }
+        Ok(())
     }
 
     /// What a task has learned so far, if anything.
@@ -116,6 +164,7 @@ impl Revision {
             clauses: others.map(ToString::to_string).collect(),
             model,
             rests_on: theory.rests_on.clone(),
+            revised: theory.revised.clone(),
             lazy: knowledge.lazy.contains_key(task),
             ..Revision::empty(task, strategy)
         })
@@ -131,6 +180,8 @@ impl Revision {
             ":- {}.\n",
             Term::apply("learned", [(&self.task).into(), self.strategy.clone(), how])
         );
+        source.extend(self.revised.iter().map(|predicate| format!(":- revises({predicate}).\n")));
+        source.extend(self.reasons.iter().map(|reason| format!("% {reason}\n")));
         let saved: Option<Arc<[u8]>> = self.model.as_ref().map(|model| model.save().into());
         if let Some((model, saved)) = self.model.as_ref().zip(saved.as_ref()) {
             source +=
@@ -147,58 +198,26 @@ impl Revision {
     }
 }
 
+/// A list of words and terms as one line. A rule is shown as its clause.
+pub(super) fn sentence(parts: &Term) -> String {
+    let part = |part: &Term| match part.as_goal() {
+        Some((words, [])) => words.into(),
+        Some((":-", _)) if let Ok(clause) = rules::clause(part) => {
+            clause.line().trim_end_matches('.').into()
+        }
+        _ => part.to_string(),
+    };
+    parts.items().iter().map(part).collect::<String>().replace(char::is_control, " ")
+}
+
 fn parsed(file: &str, source: &str) -> Result<Theory, Fault> {
     Theory::read(file, source, MAX_NESTING).map_err(|error| {
         Fault::Invalid(format!("a revision has something that is no clause: {error}"))
     })
 }
 
-pub(super) fn written(term: &Term) -> Result<String, Fault> {
-    let mut variables = Vec::new();
-    let term = renumbered(term, &mut variables)?;
-    let (head, mut pending) = match term.as_goal() {
-        Some((":-", [head, body])) => (head.clone(), vec![body]),
-        Some((":-", [_])) | None => return Err(Fault::mismatch("a clause", &term)),
-        _ => (term.clone(), Vec::new()),
-    };
-    let mut body = Vec::new();
-    while let Some(goal) = pending.pop() {
-        match goal.as_goal() {
-            Some((",", [first, rest])) => pending.extend([rest, first]),
-            Some(("true", [])) => {}
-            _ => body.push(goal.clone()),
-        }
-    }
-    let mut named = 0;
-    let name = |(_, uses): &(u32, usize)| {
-        named += usize::from(*uses > 1);
-        match named {
-            _ if *uses == 1 => "_".into(),
-            ..=26 => char::from(b'@' + named as u8).to_string().into(),
-            _ => format!("V{named}").into(),
-        }
-    };
-    let (names, place) =
-        (variables.iter().map(name).collect(), Place { file: Text::default(), line: 0, column: 0 });
-    Ok(Clause { id: ClauseId(0), name: None, head, body, names, place }.to_string())
-}
-
-/// Numbers a term's variables from 0, and counts the uses of each.
-fn renumbered(term: &Term, variables: &mut Vec<(u32, usize)>) -> Result<Term, Fault> {
-    if !term.is_writable() {
-        return Err(Fault::mismatch("a clause with no object and no null in it", term));
-    }
-    term.each_var(&mut |var| match variables.iter_mut().find(|(other, _)| *other == var) {
-        Some((_, uses)) => *uses += 1,
-        None => variables.push((var, 1)),
-    });
-    Ok(term.substituted(&|var| {
-        Term::Var(variables.iter().take_while(|(other, _)| *other != var).count() as u32)
-    }))
-}
-
 impl Knowledge {
-    /// The other theories' clauses that a learned theory reaches, by calls and by the names of methods.
+    /// The other theories' clauses that a learned theory revises or reaches, by calls and by the names of methods.
     /// It was derived from those, so it holds for as long as they are the same.
     pub fn grounds(&self, learned: &Theory) -> Vec<ClauseId> {
         let mut rules = foldhash::HashMap::<Predicate, Vec<&Arc<Clause>>>::default();
@@ -209,8 +228,10 @@ impl Knowledge {
         for clause in written.flat_map(|theory| theory.clauses()) {
             rules.entry(clause.predicate()).or_default().push(clause);
         }
-        let (mut pending, mut reached): (Vec<_>, _) =
-            (learned.clauses().iter().collect(), std::collections::BTreeSet::new());
+        let mut pending: Vec<_> =
+            learned.revised.iter().filter_map(|own| rules.remove(own)).flatten().collect();
+        let mut reached: BTreeSet<ClauseId> = pending.iter().map(|clause| clause.id).collect();
+        pending.extend(learned.clauses());
         while let Some(clause) = pending.pop() {
             let mut visit = |goal: &Term| {
                 let named = match goal.as_goal() {
@@ -219,9 +240,7 @@ impl Knowledge {
                     }
                     _ => None,
                 };
-                let called = Predicate::of(goal).filter(|called| {
-                    called.arity != 2 || !self.declared.contains_key(&called.name)
-                });
+                let called = Predicate::of(goal).filter(|called| !self.is_declared(called));
                 let called = called.and_then(|called| rules.remove(&called)).unwrap_or_default();
                 pending.extend(
                     called.into_iter().chain(named).filter(|clause| reached.insert(clause.id)),

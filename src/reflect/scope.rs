@@ -6,8 +6,9 @@
 use std::sync::{Arc, OnceLock};
 
 use foldhash::{HashMap, HashSet};
+use indexmap::IndexMap;
 
-use super::primitives;
+use super::{canonical, primitives};
 use crate::solve::{Instrument, Program, SolveError, Source};
 use crate::term::Text;
 use crate::theory::{Clause, ClauseId, Predicate, Role, Theory};
@@ -24,6 +25,27 @@ pub struct Scope {
 fn marked(theory: &Theory) -> impl Iterator<Item = (&Arc<Clause>, bool)> {
     let rules = if let Role::Learned { rules, .. } = theory.role { rules } else { 0 };
     theory.clauses().iter().enumerate().map(move |(place, clause)| (clause, place < rules))
+}
+
+/// The same for a layer. A written clause of a predicate that is revised counts as a model's rule does,
+/// in that no call reaches it, unless the revision has it too. It then stands in that place.
+fn in_force<'a>(layer: &[&'a Theory], spare: &HashSet<&Text>) -> Vec<(&'a Arc<Clause>, bool)> {
+    let revised: HashSet<&Predicate> = layer.iter().flat_map(|theory| &theory.revised).collect();
+    let (mut all, mut replaced) = (Vec::new(), IndexMap::new());
+    for theory in layer {
+        for (clause, is_rule) in marked(theory) {
+            let is_spare = clause.name.as_ref().is_some_and(|name| spare.contains(name));
+            if revised.is_empty() || is_spare || !revised.contains(&clause.predicate()) {
+                all.push((clause, is_rule));
+            } else if theory.role == Role::Plain {
+                all.extend(replaced.insert(canonical(clause), clause).map(|twin| (twin, true)));
+            } else {
+                all.push((replaced.shift_remove(&canonical(clause)).unwrap_or(clause), false));
+            }
+        }
+    }
+    all.extend(replaced.into_values().map(|clause| (clause, true)));
+    all
 }
 
 impl Scope {
@@ -54,7 +76,7 @@ impl Scope {
         for (number, layer) in layers.enumerate() {
             let start = source.clauses.len();
             source.dynamic.extend(layer.iter().flat_map(|theory| &theory.dynamic).cloned());
-            for (clause, is_rule) in layer.iter().flat_map(|theory| marked(theory)) {
+            for (clause, is_rule) in in_force(&layer, &spare) {
                 if is_rule {
                     source.hidden.push(clause.clone());
                     continue;

@@ -1,6 +1,6 @@
 //! All that a solve can see.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Mutex, RwLock};
 
 use foldhash::HashMap;
@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::impasse::each_strategy;
 use super::{Knowledge, Pool, Primitive};
 use crate::learn::{Course, Model};
-use crate::memory::Series;
+use crate::memory::{EpisodeId, Series};
 use crate::recall::{Index, Schema};
 use crate::solve::Budget;
 use crate::term::{Term, Text};
@@ -49,9 +49,14 @@ pub struct World {
     pub precedents: HashMap<Text, Index>,
     /// The episodes that it was given later, as solves came to need them.
     given: Arc<RwLock<HashMap<Series, Index>>>,
+    /// Problems as they were given, which an index does not keep, for strategies that run rules on them.
+    problems: Arc<RwLock<BTreeMap<EpisodeId, Term>>>,
     /// What retrieval has worked out so far. With `asks`, a pool has the precedents too.
     pools: Arc<RwLock<HashMap<Series, Arc<Pool>>>>,
 }
+
+/// A strategy can run rules on so many cases at once.
+pub const MOST_CASES: usize = 20_000;
 
 const SOUND: &str = "nothing panics under this lock";
 
@@ -70,6 +75,7 @@ impl World {
             bound,
             precedents: HashMap::default(),
             given: Arc::default(),
+            problems: Arc::default(),
             pools: Arc::default(),
         }
     }
@@ -128,6 +134,32 @@ impl World {
     /// Gives it episodes that a solve has asked for.
     pub fn give(&self, series: Series, index: Index) {
         self.given.write().expect(SOUND).entry(series).or_insert(index);
+    }
+
+    /// Gives it the problems of episodes.
+    pub fn show(&self, problems: impl IntoIterator<Item = (EpisodeId, Term)>) {
+        self.problems.write().expect(SOUND).extend(problems);
+    }
+
+    /// The same for a new episode that is in no log. Only the latest are kept.
+    pub fn show_next(&self, episode: EpisodeId, problem: &Term) {
+        let mut problems = self.problems.write().expect(SOUND);
+        problems.insert(episode, problem.clone());
+        if problems.len() > MOST_CASES {
+            problems.pop_first();
+        }
+    }
+
+    /// The same world, with none of the problems that it has been shown.
+    pub fn afresh(self) -> World {
+        World { problems: Arc::default(), ..self }
+    }
+
+    /// The problems of episodes, or else the episodes that it has yet to be shown.
+    pub(super) fn problems(&self, episodes: Vec<EpisodeId>) -> Result<Vec<Term>, Vec<EpisodeId>> {
+        let known = self.problems.read().expect(SOUND);
+        let all = episodes.iter().map(|id| known.get(id).cloned()).collect::<Option<_>>();
+        all.ok_or_else(|| episodes.into_iter().filter(|id| !known.contains_key(id)).collect())
     }
 
     /// Whether any series that it has passes a test.

@@ -90,6 +90,9 @@ pub enum Fault {
     /// Overflow, division by zero and the like.
     #[error("{0}")]
     Arithmetic(&'static str),
+    /// A strategy cannot learn from this theory or these cases, and says why.
+    #[error("{0}")]
+    Declined(String),
     /// Anything else that a theory may not do.
     #[error("{0}")]
     Invalid(String),
@@ -125,7 +128,9 @@ impl fmt::Display for SolveError {
         if let Some(strategy) = &self.strategy {
             write!(f, "in strategy {strategy}: ")?;
         }
-        if let Some((predicate, place)) = self.clause.as_deref() {
+        if let Some((predicate, place)) =
+            self.clause.as_deref().filter(|_| !matches!(*self.fault, Fault::Declined(_)))
+        {
             write!(f, "{place}: in {predicate}: ")?;
         }
         self.fault.fmt(f)

@@ -33,6 +33,8 @@ pub struct Task {
     pub max_error: Option<f64>,
     /// The answer when the strategy has none.
     pub fallback: Option<Term>,
+    /// The only predicates of the theories that a learned clause may call.
+    pub predicates: Option<Vec<Predicate>>,
     /// Where it is declared.
     pub place: Place,
 }
@@ -72,6 +74,7 @@ impl Task {
             budget: None,
             max_error: None,
             fallback: None,
+            predicates: None,
             place,
         }
     }
@@ -86,6 +89,10 @@ impl fmt::Display for Task {
             ("budget", &budget),
             ("max_error", &self.max_error.map(Term::Float)),
             ("fallback", &self.fallback),
+            (
+                "predicates",
+                &self.predicates.as_ref().map(|all| all.iter().map(Predicate::to_term).collect()),
+            ),
         ];
         let options = options
             .into_iter()
@@ -124,6 +131,9 @@ pub fn obey(
             let (task, strategy) = (task.clone(), strategy.clone());
             let rules = if let [Term::Int(rules)] = how.children() { *rules as usize } else { 0 };
             take_role(theory, Role::Learned { task, strategy, lazy: *how == "lazy", rules })?
+        }
+        ("revises", [list]) if matches!(theory.role, Role::Learned { .. }) => {
+            predicates(list, &mut theory.revised)?
         }
         ("extends", [Term::Text(parent)]) => theory.extends.push((parent.clone(), place)),
         ("spare", [Term::Text(method)]) => theory.spare.push((method.clone(), place)),
@@ -183,11 +193,12 @@ fn task(name: &Text, options: &[Term], place: Place) -> Result<Task, String> {
                 task.max_error = Some(*rate)
             }
             ("fallback", [answer]) => task.fallback = Some(answer.clone()),
+            ("predicates", [list]) => predicates(list, task.predicates.insert(Vec::new()))?,
             (other, _) => {
-                let known = ["strategy", "choose", "budget", "max_error", "fallback"];
+                let known = ["strategy", "choose", "budget", "max_error", "fallback", "predicates"];
                 let hint = suggest(other, known.into_iter().filter(|name| *name != other));
                 return Err(format!(
-                    "`{option}` is not an option of a task, which takes `strategy(Name)`, `choose(Name)`, `budget(Steps)`, `max_error(Rate)` (between 0 and 1) and `fallback(Answer)`{hint}"
+                    "`{option}` is not an option of a task, which takes `strategy(Name)`, `choose(Name)`, `budget(Steps)`, `max_error(Rate)` (between 0 and 1), `fallback(Answer)` and `predicates([Name/Arity, ...])`{hint}"
                 ));
             }
         }

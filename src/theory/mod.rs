@@ -44,6 +44,11 @@ impl Predicate {
         Predicate { name: name.into(), arity }
     }
 
+    /// As `Name/Arity`.
+    pub(crate) fn to_term(&self) -> Term {
+        Term::apply("/", [(&self.name).into(), Term::Int(self.arity as i64)])
+    }
+
     /// The predicate that a goal calls.
     pub(crate) fn of(goal: &Term) -> Option<Predicate> {
         goal.as_goal().map(|(name, args)| Predicate::new(name, args.len()))
@@ -151,6 +156,8 @@ pub struct Theory {
     pub(crate) tasks: Vec<Task>,
     pub(crate) dynamic: Vec<Predicate>,
     pub(crate) role: Role,
+    /// For a learned theory, the predicates whose written clauses its own take the place of.
+    pub(crate) revised: Vec<Predicate>,
     /// The theories that it extends, and the methods that are only tried when they are named.
     pub(crate) extends: Vec<(Text, Place)>,
     pub(crate) spare: Vec<(Text, Place)>,

@@ -49,7 +49,11 @@ pub fn lines_on(threads: usize, folder: &Path, line: &str, input: &str) -> Vec<V
 #[test]
 fn the_commands_in_the_readme_and_those_that_go_on_from_it_work_in_order() {
     let folder = tempfile::tempdir().unwrap();
-    let pages = [include_str!("../../docs/replay.md"), include_str!("../../docs/history.md")];
+    let pages = [
+        include_str!("../../docs/replay.md"),
+        include_str!("../../docs/history.md"),
+        include_str!("../../docs/learners.md"),
+    ];
     let openings = pages.map(|page| page.split("```").nth(1).unwrap());
     let commands: Vec<&str> = ([include_str!("../../README.md")].into_iter().chain(openings))
         .flat_map(str::lines)
@@ -60,8 +64,10 @@ fn the_commands_in_the_readme_and_those_that_go_on_from_it_work_in_order() {
     assert!(commands.len() >= 5);
     for command in commands {
         let (status, output, errors) = mma(folder.path(), command, "");
-        // A backtest warns that the README's feedback was no audit.
-        let is_quiet = !errors.contains("warning") || command.starts_with("backtest");
+        // A backtest warns that the README's feedback was no audit, and a theory of its default.
+        let is_quiet = !errors.contains("warning")
+            || command.starts_with("backtest")
+            || command.ends_with("cup.mma");
         assert!(status == 0 && !output.is_empty() && is_quiet, "{command}: {errors}");
     }
 }

@@ -9,8 +9,16 @@ use crate::Scratch;
 use crate::cli::{lines, lines_on};
 
 /// Values for the arguments that a strategy's name may have.
-const ARGUMENTS: [(&str, &[&str]); 3] =
-    [("Fields", &["[colour]"]), ("Least", &["2"]), ("What", &["method", "value"])];
+const ARGUMENTS: [(&str, &[&str]); 8] = [
+    ("Fields", &["[colour]"]),
+    ("Least", &["2"]),
+    ("What", &["method", "value"]),
+    ("Operational", &["[]"]),
+    ("Noise", &["0.1"]),
+    ("Epochs", &["20"]),
+    ("First", &["either"]),
+    ("Second", &["ebg"]),
+];
 
 /// `chosen` makes the strategy choose a method, and `t` makes it find an answer.
 const RULES: &str = "
@@ -111,6 +119,33 @@ async fn restart(strategy: &str) {
     assert_eq!(told[0], told[1], "{strategy} after a restart");
 }
 
+/// The same for a strategy that only learns, from rules that are too general.
+fn lesson(strategy: &str, threads: usize) -> Vec<Value> {
+    let folder = tempfile::tempdir().unwrap();
+    let (folder, rules) = (folder.path(), folder.path().join("rules.mma"));
+    std::fs::write(&rules, "t(P, a) :- big(P).  t(_, b).  big(P) :- P.size > 30.").unwrap();
+    lines(folder, &format!("load {}", shlex::try_quote(rules.to_str().unwrap()).unwrap()), "");
+    let learn =
+        || lines_on(threads, folder, &format!("learn t --strategy '{strategy}'"), "").remove(0);
+    assert_eq!(learn()["clauses"], 0, "{strategy} has no episodes");
+    let case = |n| {
+        let mut case = problem(n);
+        case["label"] =
+            json!(if n % 4 == 0 && case["size"].as_u64() > Some(30) { "a" } else { "b" });
+        case
+    };
+    lines_on(threads, folder, "teach t - --answer label --no-learn", &jsonl((0..300).map(case)));
+    assert!(learn()["added"].as_u64() > Some(0), "{strategy} learns nothing");
+    let answers = ask(folder, threads, "t", &jsonl((2000..2150).map(problem)));
+    assert_eq!(learn()["added"], 0, "{strategy} when it learns again");
+    let strange =
+        jsonl((2000..2150).map(problem)).replace("{\"colour", "{\"unseen\":[1,\"x\"],\"colour");
+    assert_eq!(ask(folder, threads, "t", &strange), answers, "{strategy} on unseen fields");
+    ask(folder, threads, "t", "{\"unseen\": 1}\n{}");
+    assert_eq!(lines(folder, "replay", "")[0]["changed"], 0);
+    [answers, lines(folder, "show", "")].concat()
+}
+
 #[test]
 fn every_strategy_file_keeps_the_contract() {
     let shipped = lines(tempfile::tempdir().unwrap().path(), "strategies", "");
@@ -119,6 +154,7 @@ fn every_strategy_file_keeps_the_contract() {
     {
         let source = std::fs::read_to_string(file.unwrap().path()).unwrap();
         let own = shipped.iter().filter(|strategy| strategy["source"] == source);
+        let resolves = own.clone().any(|strategy| strategy["resolves"] == true);
         let mut names: Vec<String> =
             own.map(|strategy| strategy["name"].as_str().unwrap().into()).collect();
         assert!(!names.is_empty(), "not shipped: {source}");
@@ -130,6 +166,13 @@ fn every_strategy_file_keeps_the_contract() {
             names.dedup();
         }
         names.iter().for_each(|name| {
+            if !resolves {
+                return assert_eq!(
+                    lesson(name, 1),
+                    lesson(name, 5),
+                    "{name} on one thread and on many"
+                );
+            }
             assert_eq!(life(name, 1), life(name, 5), "{name} on one thread and on many");
             tokio::runtime::Runtime::new().unwrap().block_on(restart(name));
         });

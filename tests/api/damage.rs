@@ -200,7 +200,8 @@ async fn verify_writes_nothing_and_names_an_overwritten_or_truncated_file() {
         );
         assert!(contents(folder).into_values().eq([spoiled.to_vec()]));
     }
-    for length in [20, 100, PAGE, bytes.len() - 1] {
+    // SQLite reads zeros past the end, so losing only those loses nothing.
+    for length in [20, 100, PAGE, bytes.iter().rposition(|byte| *byte != 0).unwrap()] {
         let (status, _, errors) = mma(copy_of(&bytes[..length]).folder.path(), "verify", "");
         assert!(status == 1 && (errors.contains("damaged") || length < 100), "{length}: {errors}");
     }

@@ -17,6 +17,7 @@ mod forget;
 mod formats;
 mod history;
 mod language;
+mod learners;
 mod memory;
 mod reflection;
 mod replay;

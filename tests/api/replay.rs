@@ -333,6 +333,10 @@ async fn a_backtest_hears_feedback_when_it_came() {
 fn every_history_in_episodes_replays() {
     let histories = [
         ("computers.csv", "pick", "model", Some("computers"), " --strategy 'ranking(cheaper)'"),
+        ("cups.csv", "cup", "cup", Some("cup"), ""),
+        ("stacks.jsonl", "stack", "stack", Some("stacking"), ""),
+        ("supports.jsonl", "cup", "cup", Some("supports"), ""),
+        ("vessels.csv", "cup", "cup", Some("cup"), ""),
         ("speakers.jsonl", "speaks", "speaks", Some("speaks"), ""),
         ("tickets.csv", "queue", "queue", Some("routing"), ""),
         ("weather.csv", "play", "play", None, " --strategy lid"),

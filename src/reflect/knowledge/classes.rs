@@ -27,7 +27,7 @@ fn is_class(theory: &Theory) -> bool {
 impl Classes {
     pub fn new(theories: &[Arc<Theory>]) -> Result<Classes, SolveError> {
         let mut classes = Classes::default();
-        for (number, theory) in theories.iter().enumerate() {
+        for (number, theory) in theories.iter().enumerate().filter(|(_, own)| !own.is_strategy()) {
             let lineage = lineage(theories, number, &mut Vec::new())?;
             if is_class(theory) {
                 classes.lineages.push(lineage);
@@ -50,7 +50,8 @@ fn lineage(
     for (name, place) in &theories[number].extends {
         let why = match theories.iter().position(|theory| theory.name() == name) {
             _ if !is_class(&theories[number]) => {
-                "only a theory with `:- class(field = value).` extends another".into()
+                "only a strategy, or a theory with `:- class(field = value).`, extends another"
+                    .into()
             }
             None => format!(
                 "this theory extends `{name}`, and there would be no theory of that name{}",

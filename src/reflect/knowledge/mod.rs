@@ -32,6 +32,8 @@ pub struct Knowledge {
     pub choosers: HashMap<Text, Text>,
     /// The strategy that `learn` has put in charge of a task's impasses.
     pub lazy: HashMap<Text, Term>,
+    /// The predicates that are revised, each with the task whose learned theory defines it.
+    pub revised: HashMap<Predicate, Text>,
     pub plain: Arc<Scope>,
     pub instrument: Instrument,
     classes: Classes,
@@ -74,11 +76,30 @@ impl Knowledge {
         let named = declarations::named(&theories)?;
         let mut declared = declarations::tasks(&theories)?;
         let choosers = declarations::choosers(&theories, &named, &mut declared)?;
-        let strategies = shipped.iter().chain(&theories).filter(|theory| theory.is_strategy());
+        let strategies: Vec<_> =
+            shipped.iter().chain(&theories).filter(|theory| theory.is_strategy()).collect();
         let learned = theories.iter().filter(|theory| matches!(theory.role, Role::Learned { .. }));
         Ok(Knowledge {
             plain: Scope::compile(&[], &theories, requests(&declared), instrument)?.into(),
-            strategies: strategies.cloned().map(InferenceTheory::new).collect(),
+            // What is shipped only extends what is shipped, whatever a user's files are called.
+            strategies: (strategies.iter().enumerate())
+                .map(|(place, own)| {
+                    let known =
+                        if place < shipped.len() { shipped.len() } else { strategies.len() };
+                    InferenceTheory::new(own, &strategies[..known])
+                })
+                .collect::<Result<_, _>>()?,
+            revised: learned
+                .clone()
+                .flat_map(|theory| {
+                    let task = if let Role::Learned { task, .. } = &theory.role {
+                        Some(task)
+                    } else {
+                        None
+                    };
+                    theory.revised.iter().cloned().zip(task.into_iter().cycle().cloned())
+                })
+                .collect(),
             lazy: learned
                 .clone()
                 .filter_map(|theory| match &theory.role {

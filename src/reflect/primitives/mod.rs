@@ -3,14 +3,19 @@
 //! The last argument of each is its result. A set of episodes is a handle, `'$set'(N)`.
 
 mod answers;
+mod cases;
 mod construct;
 mod criteria;
 mod episodes;
 mod estimate;
 mod model;
+mod network;
 mod preferences;
+mod relations;
 mod retrieve;
 mod sets;
+mod specialise;
+mod trial;
 mod workspace;
 
 use std::sync::LazyLock;
@@ -21,6 +26,7 @@ pub(super) use workspace::{Drawn, Workspace};
 
 use super::attempt::plan;
 use super::knowledge::method_term;
+use super::revision::sentence;
 use super::{Halt, Impasse, World};
 use crate::recall::{Schema, values};
 use crate::solve::{Fault, Host};
@@ -50,6 +56,8 @@ pub trait Primitive: Send + Sync + 'static {
 pub(super) struct Call<'a> {
     world: &'a World,
     workspace: &'a mut Workspace,
+    /// The task that is being asked or learned, if any.
+    subject: &'a Text,
     impasse: Option<&'a Impasse>,
     by_strategy: bool,
     pub steps: usize,
@@ -67,6 +75,8 @@ pub(super) enum Reply {
     /// or of a strategy or some clauses to the impasse.
     Strategy(Term),
     Trial(Term),
+    /// It needs what another strategy learns.
+    Lesson(Term),
     /// These clauses are to be learned.
     Submit(Term),
 }
@@ -74,7 +84,7 @@ pub(super) enum Reply {
 type Replied = Result<Reply, Halt>;
 type Function = fn(&mut Call, &[Term]) -> Replied;
 
-const PRIMITIVES: [(&str, usize, Function); 27] = [
+const PRIMITIVES: [(&str, usize, Function); 41] = [
     ("retrieve", 3, retrieve::retrieve),
     ("order", 3, preferences::order),
     ("size", 2, |call, args| Ok(Term::Int(call.set(&args[0])?.len() as i64).into())),
@@ -104,6 +114,20 @@ const PRIMITIVES: [(&str, usize, Function); 27] = [
     ("$methods", 3, methods),
     ("$field_at", 3, field_at),
     ("$objects", 3, model::objects),
+    ("current_rules", 2, cases::current_rules),
+    ("$assume", 2, cases::assume),
+    ("$learn_by", 2, |call, args| Ok(call.in_lesson().map(|()| Reply::Lesson(args[0].clone()))?)),
+    ("$decline", 2, |_, args| Err(Fault::Declined(sentence(&args[0])).into())),
+    ("$solutions", 4, cases::solutions),
+    ("satisfying", 4, cases::satisfying),
+    ("results", 4, cases::results),
+    ("effort", 4, cases::effort),
+    ("without", 3, cases::without),
+    ("sample", 3, cases::sample),
+    ("$specialise", 6, specialise::specialise),
+    ("features", 2, specialise::features),
+    ("backpropagate", 4, network::backpropagate),
+    ("propagate", 3, network::propagate),
 ];
 
 /// What every program can call besides the library.
@@ -155,10 +179,11 @@ impl<'a> Call<'a> {
     pub fn new(
         world: &'a World,
         workspace: &'a mut Workspace,
+        subject: &'a Text,
         impasse: Option<&'a Impasse>,
         by_strategy: bool,
     ) -> Call<'a> {
-        Call { world, workspace, impasse, by_strategy, steps: STEPS_PER_CALL, bytes: 0 }
+        Call { world, workspace, subject, impasse, by_strategy, steps: STEPS_PER_CALL, bytes: 0 }
     }
 
     fn task(&self, name: &Term) -> Result<Text, Fault> {
@@ -173,6 +198,13 @@ impl<'a> Call<'a> {
         }
         let known = knowledge.tasks().chain(schemas.keys().map(Text::as_str));
         Err(Fault::Invalid(format!("there is no task named `{task}`{}", suggest(task, known))))
+    }
+
+    fn in_lesson(&self) -> Result<(), Fault> {
+        if self.impasse.is_some() || !self.by_strategy {
+            return Err(Fault::Invalid("only a strategy's `learn` can call this".into()));
+        }
+        Ok(())
     }
 
     /// Checks that an argument is the impasse that is being met.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::Call;
 use super::sets::Set;
+use super::trial::Trial;
 use crate::learn::Model;
 use crate::memory::{Cited, Move};
 use crate::recall::Spot;
@@ -23,6 +24,10 @@ pub struct Workspace {
     pub drawn: Vec<Drawn>,
     /// The model that was fitted last, and its task.
     pub model: Option<(Text, Arc<Model>)>,
+    /// The rules that a lesson starts from, in place of the written ones.
+    pub assumed: Option<Term>,
+    /// The rules that were tried last, compiled.
+    pub(super) trials: Vec<Arc<Trial>>,
     failures: Vec<Move>,
 }
 
