@@ -123,7 +123,9 @@ async fn restart(strategy: &str) {
 fn lesson(strategy: &str, threads: usize) -> Vec<Value> {
     let folder = tempfile::tempdir().unwrap();
     let (folder, rules) = (folder.path(), folder.path().join("rules.mma"));
-    std::fs::write(&rules, "t(P, a) :- big(P).  t(_, b).  big(P) :- P.size > 30.").unwrap();
+    // Covering leaves written methods as they are, so it is given only a default.
+    let method = if strategy.contains("aq") { "" } else { "t(P, a) :- big(P)." };
+    std::fs::write(&rules, format!("{method}  t(_, b).  big(P) :- P.size > 30.")).unwrap();
     lines(folder, &format!("load {}", shlex::try_quote(rules.to_str().unwrap()).unwrap()), "");
     let learn =
         || lines_on(threads, folder, &format!("learn t --strategy '{strategy}'"), "").remove(0);

@@ -308,7 +308,8 @@ async fn an_untrained_network_agrees_with_its_rules_and_recursion_is_declined() 
         scratch.using("kbann(0)").learn("cup").await.unwrap();
         assert_eq!((by_rules.len(), cups().await), (count, by_rules));
     }
-    let recursive = "t(P, far) :- path(P.n).  path(0).  path(N) :- N > 0, M is N - 1, path(M).";
+    let recursive =
+        "t(P, far) :- path(P.n).  path(N) :- N =:= 0.  path(N) :- N > 0, M is N - 1, path(M).";
     refused(
         learn(recursive, "t", "n,t\n1,far\n-1,near\n", "kbann").await,
         &["path / 1 is recursive", "`either`"],
