@@ -138,8 +138,8 @@ fn lesson(strategy: &str, threads: usize) -> Vec<Value> {
     };
     lines_on(threads, folder, "teach t - --answer label --no-learn", &jsonl((0..300).map(case)));
     assert!(learn()["added"].as_u64() > Some(0), "{strategy} learns nothing");
-    let answers = ask(folder, threads, "t", &jsonl((2000..2150).map(problem)));
     assert_eq!(learn()["added"], 0, "{strategy} when it learns again");
+    let answers = ask(folder, threads, "t", &jsonl((2000..2150).map(problem)));
     let strange =
         jsonl((2000..2150).map(problem)).replace("{\"colour", "{\"unseen\":[1,\"x\"],\"colour");
     assert_eq!(ask(folder, threads, "t", &strange), answers, "{strategy} on unseen fields");
