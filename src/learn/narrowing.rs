@@ -85,7 +85,8 @@ pub fn field_tests(index: &Index, path: &str, spots: &[Spot], positives: usize) 
     }
     let all = values.iter().copied().sum::<Coverage>() + absent;
     let values: Vec<(Term, Coverage)> = column.values.into_iter().zip(values).collect();
-    let has_lists = values.iter().any(|(value, _)| matches!(value, Term::List(_)));
+    // A test will meet other rows than these, so a list in any of those counts.
+    let has_lists = index.symbols(path).any(|value| matches!(value, Term::List(_)));
     let (operator, values) = match index.field(path).map(|field| field.kind) {
         Some(Kind::Number | Kind::Date) if !has_lists => return thresholds(values.clone(), values),
         kind if has_lists || kind == Some(Kind::Text) => {
