@@ -7,7 +7,7 @@ use super::sets::Set;
 use super::trial::{Case, Query, Trial, next_variable};
 use super::{Call, Replied};
 use crate::learn::narrowing::{Coverage, Test, field_tests, thresholds};
-use crate::recall::FACTS;
+use crate::recall::Kind;
 use crate::reflect::{Halt, World, rules};
 use crate::solve::Fault;
 use crate::term::{Term, Text};
@@ -52,9 +52,23 @@ impl<'a> Options<'a> {
     }
 }
 
-/// The fields that can be tested.
-fn paths(set: &Set) -> impl Iterator<Item = &Text> {
-    set.index().features().filter(|path| *path != FACTS && !path.starts_with('$'))
+/// The fields that can be tested. Of a list of numbers or dates an index only has the mean, which
+/// no literal reads, so those are left out.
+fn paths<'a>(set: &'a Set, cases: &[Case]) -> Vec<&'a Text> {
+    let mut listing = foldhash::HashSet::<&str>::default();
+    for record in cases.iter().filter_map(|case| case.problem.as_record()) {
+        for (name, value) in record.fields() {
+            value.walk(&mut |part| {
+                listing.extend(matches!(part, Term::List(_)).then_some(name.as_str()))
+            });
+        }
+    }
+    let is_averaged = |path: &str| {
+        let mut owners = path.match_indices('.').map(|(at, _)| &path[..at]).chain([path]);
+        (set.index().is(path, Kind::Number) || set.index().is(path, Kind::Date))
+            && owners.any(|name| listing.contains(name))
+    };
+    set.index().features().filter(|path| !path.starts_with('$') && !is_averaged(path)).collect()
 }
 
 fn literals(problem: &Term, path: &Text, test: &Test, spare: u32) -> Vec<Term> {
@@ -85,8 +99,10 @@ pub fn specialise(call: &mut Call, args: &[Term]) -> Replied {
         site.chains(call, &trial, &cases, positives, |path| options.allows(path))?;
 
     let spots = [&keep.rows.spots[..], &exclude.rows.spots].concat();
-    let fields: Vec<&Text> =
-        paths(&keep).filter(|path| own_problem.is_some() && options.allows(path)).collect();
+    let fields: Vec<&Text> = paths(&keep, &cases)
+        .into_iter()
+        .filter(|path| own_problem.is_some() && options.allows(path))
+        .collect();
     let tests = fields.par_iter().flat_map_iter(|path| {
         let tests = field_tests(keep.index(), path, &spots, positives).into_iter();
         tests.map(|test| (test.coverage, Addition::Field(path, test)))
@@ -198,7 +214,7 @@ fn try_chain<'a>(
 /// `features(Set, Features)`: tests that tell the cases apart, each as `feature(Path, Problem, Literals)`.
 pub fn features(call: &mut Call, args: &[Term]) -> Replied {
     let (set, mut found) = (call.set(&args[0])?, Vec::new());
-    for path in paths(&set) {
+    for path in paths(&set, &call.cases(&set)?) {
         let mut tests = field_tests(set.index(), path, &set.rows.spots, set.len());
         tests.retain(|test| {
             !test.negated
