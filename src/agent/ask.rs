@@ -8,6 +8,7 @@ use serde::Serialize;
 use super::compute::compute;
 use super::intake::Intake;
 use super::keeper::Needs;
+use super::learn::{Cause, is_probation_over};
 use super::solving::Job;
 use super::teach::CHUNK;
 use super::versions::Draft;
@@ -132,6 +133,9 @@ impl Agent {
         }
         if let Err(error) = self.submit(&view, revisions).await {
             warnings.push(format!("what the strategy constructed was not kept: {error}"));
+        }
+        if self.as_of.is_none() && is_probation_over(&view, task, total) {
+            self.relearn(task, Cause::Use, &mut warnings).await;
         }
         Ok(Some(Answers { answers, warnings }))
     }

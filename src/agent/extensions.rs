@@ -139,6 +139,18 @@ impl Agent {
         self
     }
 
+    /// The same agent, with someone to reply to a strategy's questions while it learns. `expert` is given
+    /// the question, and the reply that the task's learned theory has kept for it, if any. It gives
+    /// nothing if it does not know. It runs on the compute pool, and learning waits for it.
+    #[must_use]
+    pub fn with_expert(
+        mut self,
+        expert: impl Fn(&str, Option<bool>) -> Option<bool> + Send + Sync + 'static,
+    ) -> Agent {
+        Arc::make_mut(&mut self.bound).expert = Some(Arc::new(expert));
+        self
+    }
+
     /// Whether it is code in Rust that is to meet an impasse.
     pub(super) fn is_bound(&self, impasse: &Impasse) -> bool {
         impasse.bound

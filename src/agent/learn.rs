@@ -63,6 +63,8 @@ pub enum Cause {
     },
     /// Some no longer count as they did, since this happened.
     Removal(&'static str),
+    /// They have not, but there have been the asks that its learned theory was waiting for.
+    Use,
 }
 
 impl Cause {
@@ -74,6 +76,7 @@ impl Cause {
                 format!(", after feedback on {only}")
             }
             Cause::Feedback { count, .. } => format!(", after feedback on {count} episodes"),
+            Cause::Use => ", after more asks".into(),
             Cause::Removal(what) => format!(", after {what}"),
         }
     }
@@ -102,8 +105,39 @@ pub fn is_due(
             learns && is_next && index.heard_count() >= FEWEST.max(index.len() / 3)
         }
         (_, Cause::Teaching) => has_learned || learns,
-        (_, Cause::Removal(_)) => has_learned,
+        (_, Cause::Removal(_) | Cause::Use) => has_learned,
     }
+}
+
+/// Whether so many asks from a view end the wait that a task's learned theory names. The wait is
+/// counted in entries of the log, which takes no reading, and starts again whenever it ends.
+pub fn is_probation_over(view: &View, task: &str, asks: usize) -> bool {
+    let mut each = view.in_force.knowledge.theories.iter().zip(&view.in_force.version.theories);
+    each.any(|(theory, position)| {
+        let waited = view.head.position.saturating_sub(position + 1);
+        let is_over = |wait: u64| (waited + asks as u64) / wait > waited / wait;
+        theory.again.is_some_and(is_over) && theory.role.made_for().is_some_and(|own| own == task)
+    })
+}
+
+/// The clauses that go and come between two learned theories, each after its sign, predicate by
+/// predicate. A model's rules are left out.
+pub(super) fn diff(knowledge: &Knowledge, sides: [Option<&Theory>; 2]) -> Vec<String> {
+    let of_model = |clause: &Clause| {
+        sides.iter().flatten().any(|theory| match theory.role {
+            Role::Learned { rules, .. } => {
+                theory.clauses().iter().take(rules).any(|own| std::ptr::eq(&**own, clause))
+            }
+            _ => false,
+        })
+    };
+    let mut groups = IndexMap::<Predicate, Vec<String>>::new();
+    for (sign, clauses) in ["-", "+"].into_iter().zip(changes(knowledge, sides)) {
+        for clause in clauses.into_iter().filter(|clause| !of_model(clause)) {
+            groups.entry(clause.predicate()).or_default().push(format!("{sign} {}", clause.line()));
+        }
+    }
+    groups.into_values().flatten().collect()
 }
 
 /// The clauses that are in force with only the first of two learned theories, and with only the second.
@@ -153,7 +187,9 @@ impl Agent {
     /// # Errors
     /// There is no such task or strategy, or the strategy has a fault.
     pub async fn learn(&self, task: &str) -> Result<Learned> {
-        self.learn_for(task, None).await
+        let mut learned = self.learn_for(task, None).await?;
+        learned.reasons.extend(self.review(task, None, true).await);
+        Ok(learned)
     }
 
     /// What [`Agent::learn`] would do. It changes nothing.
@@ -165,7 +201,7 @@ impl Agent {
     }
 
     #[tracing::instrument(name = "learn", skip_all, fields(task = task))]
-    async fn learn_for(&self, task: &str, cause: Option<Cause>) -> Result<Learned> {
+    pub(super) async fn learn_for(&self, task: &str, cause: Option<Cause>) -> Result<Learned> {
         loop {
             let then = self.existing(Needs::Precedents(task.into())).await?;
             let (learned, theory) = match self.study(&then, task).await {
@@ -216,7 +252,6 @@ impl Agent {
         };
         let [gone, new] = changes(knowledge, [known, theory.as_ref()]);
         let Revision { model, reasons, .. } = revision;
-        let signed = [("-", &gone), ("+", &new)].into_iter().filter(|_| model.is_none());
         let learned = Learned {
             task: task.into(),
             strategy: strategy.to_string(),
@@ -225,9 +260,7 @@ impl Agent {
             clauses: theory.as_ref().map_or(0, |theory| theory.clauses().len()),
             added: new.len(),
             removed: gone.len(),
-            diff: signed
-                .flat_map(|(sign, all)| all.iter().map(move |own| format!("{sign} {}", own.line())))
-                .collect(),
+            diff: diff(knowledge, [known, theory.as_ref()]),
             reasons,
             fit: model.map(|model| model.summary().clone()),
         };
@@ -256,11 +289,35 @@ impl Agent {
         if !world.knowledge.learns(strategy) {
             return Ok(None);
         }
-        let job = Job::new(Ok(Attempt::learn(strategy.clone(), &task.into(), world)), "learn");
+        let attempt = Attempt::learn(strategy.clone(), &task.into(), world);
+        let learned = self.construct(world, task, strategy, attempt).await?;
+        let mut revision = learned.unwrap_or_else(|| Revision {
+            rests_on: world.footing(),
+            ..Revision::empty(task, strategy)
+        });
+        if world.knowledge.is_revisable(task)
+            && let Some(proposed) = self.proposed(world, task, strategy, None).await?
+        {
+            revision.take_in(&proposed);
+            revision.revised.extend(proposed.revised);
+            revision.reasons.extend(proposed.reasons);
+        }
+        Ok(Some(revision))
+    }
+
+    /// The revision that an attempt to learn or to propose ends with, unless it fails.
+    pub(super) async fn construct(
+        &self,
+        world: &Arc<World>,
+        task: &str,
+        strategy: &Term,
+        attempt: Attempt,
+    ) -> Result<Option<Revision>> {
+        let job = Job::new(Ok(attempt), "learn");
         let (mut attempt, Progress::Done(outcome)) = self.drive_one(world, job).await? else {
             unreachable!("a lesson is driven until it is done")
         };
-        let clauses = outcome.answer.unwrap_or_else(|| Term::from_iter([]));
+        let Some(clauses) = outcome.answer else { return Ok(None) };
         let named = |fault| SolveError {
             strategy: Some(strategy.to_string().into()),
             ..SolveError::new(fault, None)
@@ -272,6 +329,7 @@ impl Agent {
         Ok(Some(Revision {
             model: model.map(|(_, model)| model),
             rests_on: world.footing(),
+            replies: attempt.take_replies(),
             ..revision
         }))
     }
@@ -308,10 +366,15 @@ impl Agent {
             }
             learned.map(Some)
         };
-        work.await.unwrap_or_else(|error: Error| {
+        let learned = work.await.unwrap_or_else(|error: Error| {
             warnings.push(format!("task {task} could not learn from its precedents: {error}"));
             None
-        })
+        });
+        if !matches!(cause, Cause::Use | Cause::Feedback { surprise: false, .. }) {
+            let plain = Agent { strategy: None, ..self.clone() };
+            warnings.extend(plain.review(task, Some(cause), learned.is_some()).await);
+        }
+        learned
     }
 
     /// Adds what inference methods submitted to the learned theories, unless what they were made from
@@ -380,9 +443,8 @@ impl Agent {
         revision: &mut versions::Revision,
         exempt: &[&str],
     ) -> Result<Vec<String>> {
-        let is_learned = |theory: &Theory| {
-            matches!(theory.role, Role::Learned { .. }) && !exempt.contains(&theory.name())
-        };
+        let is_learned =
+            |theory: &Theory| theory.role.made_for().is_some() && !exempt.contains(&theory.name());
         if !revision.theories.iter().any(|theory| is_learned(theory)) {
             return Ok(Vec::new());
         }
@@ -391,9 +453,16 @@ impl Agent {
             knowledge.check_strategy(strategy, &self.bound).is_ok()
         };
         revision.retain(|theory| {
-            let Role::Learned { task, strategy, .. } = &theory.role else { return true };
-            let why = if !is_learned(theory) {
-                return true;
+            let (task, strategy) = match &theory.role {
+                _ if !is_learned(theory) => return true,
+                Role::Learned { task, strategy, .. } => (task, strategy),
+                _ => return old.grounds(theory) == new.grounds(theory),
+            };
+            let why = if old.is_revisable(task)
+                && !new.is_revisable(task)
+                && !theory.revised.is_empty()
+            {
+                "it is no longer revisable"
             } else if old.declared_strategy(task) != new.declared_strategy(task)
                 && new.declared_strategy(task) != *strategy
             {

@@ -44,6 +44,7 @@ mod problems;
 mod proof;
 #[cfg(any(test, fuzzing))]
 pub mod properties;
+mod proposals;
 mod query;
 mod rebuild;
 mod replay;
@@ -88,6 +89,7 @@ pub use learn::Learned;
 pub use limits::Limits;
 pub use moment::{Moment, VersionId};
 pub use problems::{Column, Problems};
+pub use proposals::{Proposal, ProposalId};
 pub use query::Solutions;
 pub use rebuild::Rebuilt;
 pub use replay::{

@@ -9,7 +9,7 @@ use super::{Agent, Error, Result};
 use crate::reflect::{Knowledge, World, shipped_strategies};
 use crate::solve::Instrument;
 use crate::term::{Term, Text};
-use crate::theory::{Clause, Role, Theory, Version};
+use crate::theory::{Clause, Theory, Version};
 
 /// A way to meet impasses.
 #[derive(Clone, Debug, Serialize)]
@@ -125,9 +125,8 @@ impl Agent {
         written: bool,
         extra: &[Theory],
     ) -> Result<Knowledge> {
-        let wanted = |theory: &Theory| {
-            theory.is_strategy() || (written && !matches!(theory.role, Role::Learned { .. }))
-        };
+        let wanted =
+            |theory: &Theory| theory.is_strategy() || (written && theory.role.made_for().is_none());
         scratch(&view.in_force.knowledge, wanted, extra)
     }
 }

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::keeper::{Needs, View};
 use super::versions::{self, Draft};
 use super::{Agent, Created, Error, Result, lint};
-use crate::reflect::{Knowledge, Revision};
+use crate::reflect::{Knowledge, Revision, canonical};
 use crate::solve::{Fault, Instrument, SolveError};
 use crate::term::{Term, Text};
 use crate::theory::{Clause, Predicate, Role, Theory};
@@ -49,7 +49,7 @@ impl Agent {
         let theories: Vec<Theory> = theories.into_iter().collect();
         loop {
             let view = self.view(Needs::Nothing).await?;
-            let (draft, loaded) = self.loading(&view, &theories, &[]).await?;
+            let (draft, loaded) = self.loading(&view, None, &theories, &[]).await?;
             if self.commit(draft).await?.is_some() {
                 return Ok(loaded);
             }
@@ -63,8 +63,9 @@ impl Agent {
     pub async fn load_everywhere(&self, theories: Vec<Theory>) -> Result<Vec<(Text, Loaded)>> {
         let (agents, mut all) = (self.everyone().await?, Vec::new());
         for agent in &agents {
-            let check =
-                async { agent.loading(&agent.view(Needs::Nothing).await?, &theories, &[]).await };
+            let check = async {
+                agent.loading(&agent.view(Needs::Nothing).await?, None, &theories, &[]).await
+            };
             check.await.map_err(|error| agent.own(error))?;
         }
         for agent in agents {
@@ -78,6 +79,7 @@ impl Agent {
     pub(super) async fn loading(
         &self,
         view: &View,
+        reason: Option<String>,
         theories: &[Theory],
         without: &[String],
     ) -> Result<(Draft, Loaded)> {
@@ -90,7 +92,8 @@ impl Agent {
             )));
         }
         let (mut draft, in_force) = (Draft::new(view.head), &view.in_force);
-        let mut revision = draft.revise(view, format!("load {}", names.join(" ")));
+        let mut revision =
+            draft.revise(view, reason.unwrap_or_else(|| format!("load {}", names.join(" "))));
         revision.retain(|theory| !without.iter().any(|name| theory.is_named(name)));
         let mut loaded = Loaded {
             theories: Vec::new(),
@@ -209,7 +212,12 @@ impl Agent {
                     );
                     continue;
                 }
-                (Role::Learned { task, .. }, _) if theory.file() != Revision::file(task) => {
+                (Role::Proposed { .. }, _) => {
+                    "is marked as proposed; `mma proposals --accept` takes a proposal up"
+                }
+                (Role::Learned { task, .. }, _)
+                    if theory.file() != Revision::file(task, "learned") =>
+                {
                     "is marked as learned; to keep its clauses as written ones, take that directive out"
                 }
                 _ => {
@@ -242,6 +250,7 @@ impl Agent {
         let (learned, written): (Vec<_>, Vec<_>) = knowledge
             .theories
             .iter()
+            .filter(|theory| !matches!(theory.role, Role::Proposed { .. }))
             .partition(|theory| matches!(theory.role, Role::Learned { .. }));
         for theory in written.into_iter().chain(learned) {
             print(theory, &knowledge, &mut text).expect("writing to a string cannot fail");
@@ -287,19 +296,28 @@ fn print(theory: &Theory, knowledge: &Knowledge, out: &mut String) -> std::fmt::
             return writeln!(out, "% It serves a class, whose clauses need a file of their own.");
         }
         Role::Learned { strategy, .. } => writeln!(out, "% It was learned by {strategy}.")?,
-        Role::Plain => {}
+        Role::Plain | Role::Proposed { .. } => {}
     }
     theory.dynamic.iter().try_for_each(|predicate| writeln!(out, ":- dynamic {predicate}."))?;
     let is_revised = |group: &&[Arc<Clause>]| {
         theory.role == Role::Plain && knowledge.revised.contains_key(&group[0].predicate())
     };
-    for group in theory
-        .clauses()
-        .chunk_by(|a, b| a.predicate() == b.predicate())
-        .filter(|group| !is_revised(group))
+    // A model's rules only apply where all other methods have failed.
+    let mut clauses = theory.clauses().to_vec();
+    if let Role::Learned { rules, .. } = theory.role {
+        clauses.rotate_left(rules.min(theory.clauses().len()));
+    }
+    for group in
+        clauses.chunk_by(|a, b| a.predicate() == b.predicate()).filter(|group| !is_revised(group))
     {
         out.push('\n');
-        group.iter().try_for_each(|clause| writeln!(out, "{clause}"))?;
+        for clause in group {
+            // A written method that a revision has kept keeps its name.
+            let is_same =
+                |own: &&Arc<Clause>| own.name.is_some() && canonical(own) == canonical(clause);
+            let same = (!theory.revised.is_empty()).then(|| knowledge.written().find(is_same));
+            writeln!(out, "{}", same.flatten().unwrap_or(clause))?;
+        }
     }
     Ok(())
 }

@@ -87,7 +87,7 @@ impl InForce {
     /// The theories that were not learned, by their positions, and whether each is a strategy.
     pub fn written(&self) -> impl Iterator<Item = (u64, bool)> {
         let each = self.version.theories.iter().zip(&self.knowledge.theories);
-        let written = each.filter(|(_, theory)| !matches!(theory.role, Role::Learned { .. }));
+        let written = each.filter(|(_, theory)| theory.role.made_for().is_none());
         written.map(|(position, theory)| (*position, theory.is_strategy()))
     }
 

@@ -7,6 +7,8 @@ use clap::{Parser, Subcommand};
 use massive_memory::input::{DateOrder, Decimal, Format};
 use massive_memory::{DEFAULT_EMBEDDER, Distance, Kind, Limits, MAX_NESTING};
 
+use crate::output::Failure;
+
 /// Agents that answer, remember, explain and improve with experience.
 #[derive(Parser)]
 #[command(
@@ -84,23 +86,8 @@ pub enum Command {
         #[arg(long)]
         no_learn: bool,
     },
-    /// Learn from a task's episodes now, in place of what it had learned
-    Learn {
-        /// The task
-        task: String,
-        /// How. The default is the strategy that it last learned by, or else its own
-        #[arg(long, value_name = "NAME")]
-        strategy: Option<String>,
-        /// Print the strategy's calls, the sizes of its sets and the goals that failed
-        #[arg(long)]
-        trace: bool,
-        /// Only show what would be learned
-        #[arg(long)]
-        dry_run: bool,
-        /// Only say which strategies fit this task, and why the others do not
-        #[arg(long, conflicts_with_all = ["strategy", "dry_run"])]
-        advise: bool,
-    },
+    #[command(flatten)]
+    Learning(crate::learning::Command),
     /// Solve problems, and record their episodes
     Ask {
         #[command(flatten)]
@@ -207,11 +194,19 @@ pub struct Cases {
     pub task: String,
     /// A table (CSV, TSV, xlsx), JSON Lines, a JSON array, or pos/1 and neg/1 facts; `-` is standard input
     pub file: PathBuf,
-    /// The column that holds the answers. For pos/1 and neg/1 facts, give any name
+    /// The column that holds the answers. A .pl file of pos/1 and neg/1 facts needs none
     #[arg(long, value_name = "COLUMN")]
-    pub answer: String,
+    pub answer: Option<String>,
     #[command(flatten)]
     pub reading: Reading,
+}
+
+impl Cases {
+    pub fn answer(&self) -> Result<&str, Failure> {
+        let is_prolog = self.file.extension().is_some_and(|own| own.eq_ignore_ascii_case("pl"));
+        let missing = "say which column holds the answers, with --answer <COLUMN>";
+        self.answer.as_deref().or(is_prolog.then_some("holds")).ok_or(Failure::Usage(missing))
+    }
 }
 
 #[derive(clap::Args)]

@@ -59,31 +59,18 @@ impl Session {
             Command::Run { cases, strategy } => {
                 self.run(cases, &self.using(strategy, false)?).await
             }
-            Command::Teach { cases: Cases { task, file, answer, reading }, no_learn } => {
-                let cases = self.read(&file, &reading, Some(&answer)).await?;
+            Command::Teach { cases, no_learn } => {
+                let (Cases { task, file, reading, .. }, answer) = (&cases, cases.answer()?);
+                let cases = self.read(file, reading, Some(answer)).await?;
                 let taught = if no_learn {
-                    output.during("teaching", agent.store(&task, cases, &answer)).await?
+                    output.during("teaching", agent.store(task, cases, answer)).await?
                 } else {
-                    output.during("teaching", agent.teach(&task, cases, &answer)).await?
+                    output.during("teaching", agent.teach(task, cases, answer)).await?
                 };
                 self.announce(&taught.created, &taught.warnings);
-                output.one(&taught, |taught| report::taught(&task, taught))
+                output.one(&taught, |taught| report::taught(task, taught))
             }
-            Command::Learn { task, trace, advise: true, .. } => {
-                let adviser = self.using(Some("advice".into()), trace)?;
-                let advice = output.during("judging", adviser.rehearse(&task)).await?.reasons;
-                output.one(json!({"task": task, "advice": advice}), |_| advice.join("\n"))
-            }
-            Command::Learn { task, strategy, trace, dry_run, .. } => {
-                let learner = self.using(strategy, trace)?;
-                let learned = if dry_run {
-                    output.during("learning", learner.rehearse(&task)).await?
-                } else {
-                    output.during("learning", learner.learn(&task)).await?
-                };
-                output.notes("note", dry_run.then_some("this is a dry run, so none of it is kept"));
-                output.one(&learned, |learned| report::learned(learned))
-            }
+            Command::Learning(command) => self.learn(command).await,
             Command::Ask { question, out, overwrite, strategy, trace } => {
                 let out = out.map(|path| Destination::chosen(path, overwrite)).transpose()?;
                 let agent = self.at(&question.when, self.using(strategy, trace)?).await?;
@@ -193,9 +180,10 @@ impl Session {
         })
     }
 
-    async fn run(&self, Cases { task, file, answer, reading }: Cases, agent: &Agent) -> Result {
-        let cases = self.read(&file, &reading, Some(&answer)).await?;
-        let lived = self.output.during("living", agent.run(&task, cases, &answer)).await?;
+    async fn run(&self, cases: Cases, agent: &Agent) -> Result {
+        let (Cases { task, file, reading, .. }, answer) = (&cases, cases.answer()?);
+        let cases = self.read(file, reading, Some(answer)).await?;
+        let lived = self.output.during("living", agent.run(task, cases, answer)).await?;
         self.announce(&lived.taught.created, &lived.taught.warnings);
         if self.output.json {
             self.output
@@ -206,7 +194,7 @@ impl Session {
         self.output.one(Tally::of(&lived.rows, lived.taught.answer_kind), |_| report::lived(&lived))
     }
 
-    fn using(&self, strategy: Option<String>, trace: bool) -> Result<Agent> {
+    pub fn using(&self, strategy: Option<String>, trace: bool) -> Result<Agent> {
         let (mut agent, output) = (self.agent.clone(), self.output.clone());
         if trace {
             agent = agent.with_trace(move |lines| output.notes("trace", [lines]));

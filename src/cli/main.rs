@@ -10,6 +10,7 @@ mod fit;
 mod forget;
 mod history;
 mod keeping;
+mod learning;
 mod output;
 mod repl;
 mod replay;
@@ -46,7 +47,9 @@ fn main() -> ExitCode {
 
     // Threads for the executor cost start-up time, and only pay where lives are led side by side.
     let mut builder = match command {
-        Command::Again(_) | Command::Repl => tokio::runtime::Builder::new_multi_thread(),
+        Command::Again(_)
+        | Command::Learning(learning::Command::Proposals { .. })
+        | Command::Repl => tokio::runtime::Builder::new_multi_thread(),
         _ => tokio::runtime::Builder::new_current_thread(),
     };
     let runtime =
@@ -71,6 +74,7 @@ fn main() -> ExitCode {
     });
     match done {
         Ok(()) | Err(Failure::Closed) => ExitCode::SUCCESS,
+        Err(Failure::Usage(_)) => ExitCode::from(2),
         Err(_) => ExitCode::FAILURE,
     }
 }

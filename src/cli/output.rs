@@ -19,6 +19,8 @@ pub enum Failure {
     Agent(#[from] massive_memory::Error),
     #[error("{0}")]
     Other(String),
+    #[error("{0}")]
+    Usage(&'static str),
     /// Whoever read the output has had enough.
     #[error("the output was closed")]
     Closed,
@@ -114,6 +116,14 @@ impl Output {
             // With standard error gone there is nowhere left to complain.
             drop(writeln!(io::stderr(), "{label}: {}", harmless(&note.to_string())));
         }
+    }
+
+    /// Puts a question to whoever is at the terminal, and gives their line unless input has ended.
+    pub fn prompt(&self, question: &str) -> Option<String> {
+        self.bar.suspend(|| {
+            write!(io::stderr(), "{}", harmless(question)).ok()?;
+            io::stdin().lines().next()?.ok()
+        })
     }
 
     pub fn fail(&self, failure: &Failure) {

@@ -136,7 +136,7 @@ impl Session {
     }
 }
 
-fn difference(one: &Difference, with_agent: bool) -> String {
+pub fn difference(one: &Difference, with_agent: bool) -> String {
     let Difference { agent, episode, task, effect, step, .. } = one;
     let told = |answer: &Option<Term>| answer.as_ref().map_or("no answer".into(), plain);
     let whose = if with_agent { format!(" of agent {agent}") } else { String::new() };
@@ -179,7 +179,7 @@ fn summary(replayed: &Replayed) -> String {
     lines.join("\n")
 }
 
-fn tallied(tally: &Tally) -> String {
+pub fn tallied(tally: &Tally) -> String {
     let count = |count: usize| HumanCount(count as u64);
     let mut text = format!(
         "{}: {} the same, {} changed",

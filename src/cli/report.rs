@@ -130,9 +130,9 @@ pub fn learned(learned: &Learned) -> String {
 }
 
 /// The first of some lines, as a paragraph after another.
-fn indented(lines: &[String]) -> String {
+pub fn indented(lines: &[String]) -> String {
     let cut = |line: &String| {
-        format!("\n  {line:.200}{}", if line.chars().count() > 200 { "..." } else { "" })
+        format!("\n  {line:.400}{}", if line.chars().count() > 400 { "..." } else { "" })
     };
     let more = lines.get(LINES_SHOWN..).filter(|more| !more.is_empty());
     let shown = lines

@@ -87,7 +87,9 @@ pub fn field_tests(index: &Index, path: &str, spots: &[Spot], positives: usize) 
     let values: Vec<(Term, Coverage)> = column.values.into_iter().zip(values).collect();
     // A test will meet other rows than these, so a list in any of those counts.
     let has_lists = index.symbols(path).any(|value| matches!(value, Term::List(_)));
-    let (operator, values) = match index.field(path).map(|field| field.kind) {
+    // A task that has only been asked has no kinds.
+    let numbers = values.iter().all(|(value, _)| value.as_f64().is_some()).then_some(Kind::Number);
+    let (operator, values) = match index.field(path).map(|field| field.kind).or(numbers) {
         Some(Kind::Number | Kind::Date) if !has_lists => return thresholds(values.clone(), values),
         kind if has_lists || kind == Some(Kind::Text) => {
             let (mut shared, words) =

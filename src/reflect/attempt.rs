@@ -238,6 +238,12 @@ impl Attempt {
         self.workspace.as_mut()?.model.take()
     }
 
+    /// What an expert has replied to it.
+    pub fn take_replies(&mut self) -> Vec<(Text, bool)> {
+        let asked = self.workspace.iter_mut().flat_map(|own| own.replies.drain(..));
+        asked.filter_map(|(question, reply)| Some((question, reply?))).collect()
+    }
+
     /// The problem that was asked, and the subtasks that it called.
     pub fn into_record(mut self) -> (Term, Vec<Subtask>) {
         let mut root = self.frames.swap_remove(0);

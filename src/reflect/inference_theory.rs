@@ -9,6 +9,8 @@ use crate::solve::{Instrument, Program, SolveError, Source};
 use crate::term::{MAX_NESTING, Term};
 use crate::theory::{Clause, Predicate, Printer, Theory, suggest};
 
+const VERBS: [&str; 3] = ["resolve", "learn", "propose"];
+
 macro_rules! shipped {
     ($($folder:literal: $($name:literal),*;)*) => {
         [$($((concat!($name, ".mma"), include_str!(concat!("../../theories/", $folder, "/", $name, ".mma")))),*),*]
@@ -21,8 +23,9 @@ pub fn shipped_strategies() -> &'static [Theory] {
         let files = shipped! {
             "strategies": "default", "analogy", "uninformed", "determined_by", "preferring", "reuse",
                 "induction", "with_exceptions", "lid", "preferred", "recalled",
-                "ebg", "ioe", "iou", "enigma", "aq", "ga_aq", "either", "kbann", "then";
-            "shared": "learning", "explaining", "advice";
+                "ebg", "occam", "ioe", "ebl_vs", "iou", "enigma", "disciple", "aq", "ga_aq", "aq_ga",
+                "either", "mtl_jt", "kbann", "kbann_rules", "amend", "then";
+            "shared": "learning", "explaining", "describing", "advice";
         };
         let read = |(file, source)| {
             Theory::read(file, source, MAX_NESTING).expect("shipped strategies read")
@@ -36,7 +39,7 @@ pub fn shipped_strategies() -> &'static [Theory] {
 #[derive(Debug)]
 pub struct InferenceTheory {
     pub theory: Arc<Theory>,
-    /// The strategies that it defines: the first arguments of its `resolve/3` and its `learn/3`.
+    /// The strategies that it defines: the first arguments of its `resolve/3`, `learn/3` and `propose/3`.
     pub names: Vec<Name>,
     /// The files whose predicates it can call, the nearest first.
     extended: Vec<Arc<Theory>>,
@@ -49,6 +52,7 @@ pub struct Name {
     pub predicate: Predicate,
     pub resolves: bool,
     pub learns: bool,
+    pub proposes: bool,
     /// The first clause that defines it.
     pub clause: Arc<Clause>,
 }
@@ -85,7 +89,8 @@ impl InferenceTheory {
         }
         let mut names = Vec::<Name>::new();
         for clause in theory.clauses() {
-            if let Some((verb @ ("resolve" | "learn"), [name, _, _])) = clause.head.as_goal()
+            if let Some((verb, [name, _, _])) = clause.head.as_goal()
+                && VERBS.contains(&verb)
                 && let Some(predicate) = Predicate::of(name)
             {
                 let place = names.iter().position(|name| name.predicate == predicate);
@@ -95,10 +100,15 @@ impl InferenceTheory {
                         predicate,
                         resolves: false,
                         learns: false,
+                        proposes: false,
                         clause: clause.clone(),
                     }),
                 };
-                *(if verb == "learn" { &mut name.learns } else { &mut name.resolves }) = true;
+                match verb {
+                    "learn" => name.learns = true,
+                    "propose" => name.proposes = true,
+                    _ => name.resolves = true,
+                }
             }
         }
         Ok(InferenceTheory {
@@ -111,7 +121,7 @@ impl InferenceTheory {
 
     pub fn program(&self, instrument: Instrument) -> Result<&Arc<Program>, SolveError> {
         let compile = || {
-            let verbs = ["resolve", "learn"].map(|verb| Predicate::new(verb, 3));
+            let verbs = VERBS.map(|verb| Predicate::new(verb, 3));
             let mut clauses = self.theory.clauses().to_vec();
             for parent in &self.extended {
                 let taken: HashSet<Predicate> =

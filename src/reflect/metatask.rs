@@ -50,8 +50,18 @@ impl Attempt {
 
     /// Proves `learn(Strategy, Task, Clauses)`.
     pub fn learn(strategy: Term, task: &Text, world: &World) -> Attempt {
-        let frame =
-            Frame::new(Role::Strategy { verb: "learn", strategy }, task.clone(), task.into());
+        Attempt::studying(Role::Strategy { verb: "learn", strategy }, task, task.into(), world)
+    }
+
+    /// Proves `propose(Strategy, Change, Clauses)`, after so many corrections or else any change.
+    pub fn propose(strategy: Term, task: &Text, news: Option<usize>, world: &World) -> Attempt {
+        let news = news.map(|count| Term::Int(count as i64)).unwrap_or_default();
+        let change = Term::object([("task", task.into()), ("corrections", news)]);
+        Attempt::studying(Role::Strategy { verb: "propose", strategy }, task, change, world)
+    }
+
+    fn studying(role: Role, task: &Text, subject: Term, world: &World) -> Attempt {
+        let frame = Frame::new(role, task.clone(), subject);
         let journal = world
             .tracer
             .clone()
@@ -261,7 +271,7 @@ impl Attempt {
     pub(super) fn proved(&mut self, solved: bool, idle: &mut Machines) -> Result<()> {
         let frame = self.top();
         let answer = solved.then(|| frame.machine().result(0)).transpose()?;
-        let learning = matches!(frame.role, Role::Strategy { verb: "learn", .. });
+        let learning = matches!(frame.role, Role::Strategy { verb: "learn" | "propose", .. });
         if !learning && answer.as_ref().is_some_and(|answer| !answer.is_ground()) {
             let fault =
                 Fault::Invalid("the strategy holds, but leaves a variable in its answer".into());

@@ -30,6 +30,10 @@ pub struct Revision {
     pub reasons: Vec<String>,
     /// It only gives reasons, and leaves the task with what it has learned.
     pub is_idle: bool,
+    /// After so many asks the task is to learn again.
+    pub again: Option<u64>,
+    /// The questions that it rests on, with an expert's replies.
+    pub replies: Vec<(Text, bool)>,
 }
 
 impl Revision {
@@ -47,6 +51,8 @@ impl Revision {
             revised: Vec::new(),
             reasons: Vec::new(),
             is_idle: false,
+            again: None,
+            replies: Vec::new(),
         }
     }
 
@@ -82,9 +88,9 @@ impl Revision {
         Revision::read(task, strategy, &listed, knowledge)
     }
 
-    /// Reads a list of `Head :- Body`, facts, `rules(Rules)`, `reason(Parts)` and `unchanged`. The first
-    /// two may answer the task, and define predicates that no other theory has, so that what was written keeps
-    /// its meaning. Rules define their predicates anew.
+    /// Reads a list of `Head :- Body`, facts, `rules(Rules)`, `reason(Parts)`, `again(Asks)`, `in_charge` and
+    /// `unchanged`. The first two may answer the task, and define predicates that no other theory has, so that what
+    /// was written keeps its meaning. Rules define their predicates anew.
     pub fn read(
         task: &str,
         strategy: &Term,
@@ -99,6 +105,8 @@ impl Revision {
             match item.as_goal() {
                 Some(("rules", [Term::List(rules)])) => revision.redefine(rules, knowledge)?,
                 Some(("unchanged", [])) => revision.is_idle = true,
+                Some(("in_charge", [])) => revision.lazy = true,
+                Some(("again", [Term::Int(asks @ 1..)])) => revision.again = Some(*asks as u64),
                 Some(("reason", [parts @ Term::List(_)])) => revision.reasons.push(sentence(parts)),
                 _ => drop(revision.clauses.insert(rules::clause(item)?.to_string())),
             }
@@ -154,6 +162,18 @@ impl Revision {
         Ok(())
     }
 
+    /// The revision that a proposed theory holds.
+    pub fn proposed(task: &str, theory: &Theory) -> Revision {
+        let comments = theory.source().lines().filter_map(|line| line.strip_prefix("% "));
+        Revision {
+            clauses: theory.clauses().iter().map(ToString::to_string).collect(),
+            rests_on: theory.rests_on.clone(),
+            revised: theory.revised.clone(),
+            reasons: comments.map(String::from).collect(),
+            ..Revision::empty(task, &Term::Null)
+        }
+    }
+
     /// What a task has learned so far, if anything.
     pub fn in_force(task: &str, knowledge: &Knowledge) -> Option<Revision> {
         let (theory, strategy) = knowledge.learned(task)?;
@@ -165,6 +185,8 @@ impl Revision {
             model,
             rests_on: theory.rests_on.clone(),
             revised: theory.revised.clone(),
+            again: theory.again,
+            replies: theory.replies.clone(),
             lazy: knowledge.lazy.contains_key(task),
             ..Revision::empty(task, strategy)
         })
@@ -176,10 +198,20 @@ impl Revision {
             Some(model) => Term::apply("model", [Term::Int(model.rules.len() as i64)]),
             None => if self.lazy { "lazy" } else { "eager" }.into(),
         };
-        let mut source = format!(
-            ":- {}.\n",
-            Term::apply("learned", [(&self.task).into(), self.strategy.clone(), how])
-        );
+        self.written("learned", [(&self.task).into(), self.strategy.clone(), how])
+    }
+
+    /// The same as a theory that is only proposed, and is `open` or `rejected`.
+    pub fn proposal(&self, state: &str) -> Result<Theory, Fault> {
+        self.written("proposed", [(&self.task).into(), state.into()])
+    }
+
+    fn written(&self, role: &str, args: impl IntoIterator<Item = Term>) -> Result<Theory, Fault> {
+        let mut source = format!(":- {}.\n", Term::apply(role, Vec::from_iter(args)));
+        source.extend(self.again.map(|asks| format!(":- again({asks}).\n")));
+        source.extend(self.replies.iter().map(|(question, yes)| {
+            format!(":- replied({}, {}).\n", Term::from(question), if *yes { "yes" } else { "no" })
+        }));
         source.extend(self.revised.iter().map(|predicate| format!(":- revises({predicate}).\n")));
         source.extend(self.reasons.iter().map(|reason| format!("% {reason}\n")));
         let saved: Option<Arc<[u8]>> = self.model.as_ref().map(|model| model.save().into());
@@ -188,13 +220,13 @@ impl Revision {
                 &super::fitted::describe(&self.task, model, xxhash_rust::xxh3::xxh3_64(saved))?;
         }
         source.extend(self.clauses.iter().flat_map(|clause| ["\n", clause]));
-        let mut theory = parsed(&Revision::file(&self.task), &(source + "\n"))?;
+        let mut theory = parsed(&Revision::file(&self.task, role), &(source + "\n"))?;
         (theory.model, theory.rests_on) = (saved, self.rests_on.clone());
         Ok(theory)
     }
 
-    pub fn file(task: &str) -> String {
-        format!("{}.learned.mma", task.replace('%', "%25").replace('/', "%2F").replace('\\', "%5C"))
+    pub fn file(task: &str, role: &str) -> String {
+        format!("{}.{role}.mma", task.replace('%', "%25").replace('/', "%2F").replace('\\', "%5C"))
     }
 }
 

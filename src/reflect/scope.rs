@@ -35,7 +35,7 @@ fn in_force<'a>(layer: &[&'a Theory], spare: &HashSet<&Text>) -> Vec<(&'a Arc<Cl
     for theory in layer {
         for (clause, is_rule) in marked(theory) {
             let is_spare = clause.name.as_ref().is_some_and(|name| spare.contains(name));
-            if revised.is_empty() || is_spare || !revised.contains(&clause.predicate()) {
+            if revised.is_empty() || is_spare || is_rule || !revised.contains(&clause.predicate()) {
                 all.push((clause, is_rule));
             } else if theory.role == Role::Plain {
                 all.extend(replaced.insert(canonical(clause), clause).map(|twin| (twin, true)));
@@ -60,7 +60,7 @@ impl Scope {
             theories.iter().map(|theory| &**theory).filter(move |theory| match theory.role {
                 Role::Plain => !learned,
                 Role::Learned { .. } => learned,
-                Role::Strategy | Role::Class(..) => false,
+                Role::Strategy | Role::Class(..) | Role::Proposed { .. } => false,
             })
         };
         let layers = classes

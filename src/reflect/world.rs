@@ -17,12 +17,16 @@ use crate::theory::{Footing, Predicate};
 /// Is told what a strategy did at an impasse, as lines of text.
 pub type Tracer = Arc<dyn Fn(&str) + Send + Sync>;
 
+/// Replies yes, no or nothing to a question, given what was replied to it when the task last learned.
+pub type Expert = Arc<dyn Fn(&str, Option<bool>) -> Option<bool> + Send + Sync>;
+
 /// How each task that has been taught reads its fields.
 pub type Schemas = HashMap<Text, Arc<Schema>>;
 
 /// What the host has written in Rust, by the names that theories know it by.
 #[derive(Clone, Default)]
 pub struct Bound {
+    pub expert: Option<Expert>,
     pub methods: BTreeSet<Text>,
     pub inference_methods: BTreeSet<Text>,
     pub predicates: Arc<[Predicate]>,

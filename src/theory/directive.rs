@@ -35,6 +35,8 @@ pub struct Task {
     pub fallback: Option<Term>,
     /// The only predicates of the theories that a learned clause may call.
     pub predicates: Option<Vec<Predicate>>,
+    /// What its strategy would propose is put in force without asking.
+    pub revisable: bool,
     /// Where it is declared.
     pub place: Place,
 }
@@ -63,6 +65,26 @@ pub enum Role {
         /// So many of its first clauses are a model's rules, which only its strategy applies.
         rules: usize,
     },
+    /// A strategy proposes its clauses in place of written ones. No call reaches them.
+    Proposed {
+        task: Text,
+        rejected: bool,
+    },
+}
+
+impl Role {
+    /// The task for which a strategy made the theory, unless a user wrote it.
+    pub fn made_for(&self) -> Option<&Text> {
+        match self {
+            Role::Learned { task, .. } | Role::Proposed { task, .. } => Some(task),
+            _ => None,
+        }
+    }
+
+    /// Whether its clauses can answer tasks.
+    pub fn answers(&self) -> bool {
+        !matches!(self, Role::Strategy | Role::Proposed { .. })
+    }
 }
 
 impl Task {
@@ -75,6 +97,7 @@ impl Task {
             max_error: None,
             fallback: None,
             predicates: None,
+            revisable: false,
             place,
         }
     }
@@ -96,7 +119,8 @@ impl fmt::Display for Task {
         ];
         let options = options
             .into_iter()
-            .filter_map(|(name, value)| Some(Term::apply(name, [value.clone()?])));
+            .filter_map(|(name, value)| Some(Term::apply(name, [value.clone()?])))
+            .chain(self.revisable.then(|| "revisable".into()));
         write!(f, ":- {}.", Term::apply("task", [Term::Text(self.name.clone()), options.collect()]))
     }
 }
@@ -115,6 +139,7 @@ pub fn obey(
     theory: &mut Theory,
     operators: &mut Operators,
 ) -> Result<(), String> {
+    let is_made = theory.role.made_for().is_some();
     match goal.as_goal().unwrap_or_default() {
         ("task", [Term::Text(name), Term::List(options)]) => {
             theory.tasks.push(task(name, options, place)?)
@@ -132,8 +157,14 @@ pub fn obey(
             let rules = if let [Term::Int(rules)] = how.children() { *rules as usize } else { 0 };
             take_role(theory, Role::Learned { task, strategy, lazy: *how == "lazy", rules })?
         }
-        ("revises", [list]) if matches!(theory.role, Role::Learned { .. }) => {
-            predicates(list, &mut theory.revised)?
+        ("proposed", [Term::Text(task), state]) => take_role(
+            theory,
+            Role::Proposed { task: task.clone(), rejected: *state == "rejected" },
+        )?,
+        ("revises", [list]) if is_made => predicates(list, &mut theory.revised)?,
+        ("again", [Term::Int(asks @ 1..)]) if is_made => theory.again = Some(*asks as u64),
+        ("replied", [Term::Text(question), reply]) if is_made => {
+            theory.replies.push((question.clone(), *reply == "yes"))
         }
         ("extends", [Term::Text(parent)]) => theory.extends.push((parent.clone(), place)),
         ("spare", [Term::Text(method)]) => theory.spare.push((method.clone(), place)),
@@ -194,11 +225,20 @@ fn task(name: &Text, options: &[Term], place: Place) -> Result<Task, String> {
             }
             ("fallback", [answer]) => task.fallback = Some(answer.clone()),
             ("predicates", [list]) => predicates(list, task.predicates.insert(Vec::new()))?,
+            ("revisable", []) => task.revisable = true,
             (other, _) => {
-                let known = ["strategy", "choose", "budget", "max_error", "fallback", "predicates"];
+                let known = [
+                    "strategy",
+                    "choose",
+                    "budget",
+                    "max_error",
+                    "fallback",
+                    "predicates",
+                    "revisable",
+                ];
                 let hint = suggest(other, known.into_iter().filter(|name| *name != other));
                 return Err(format!(
-                    "`{option}` is not an option of a task, which takes `strategy(Name)`, `choose(Name)`, `budget(Steps)`, `max_error(Rate)` (between 0 and 1), `fallback(Answer)` and `predicates([Name/Arity, ...])`{hint}"
+                    "`{option}` is not an option of a task, which takes `strategy(Name)`, `choose(Name)`, `budget(Steps)`, `max_error(Rate)` (between 0 and 1), `fallback(Answer)`, `predicates([Name/Arity, ...])` and `revisable`{hint}"
                 ));
             }
         }

@@ -4,6 +4,7 @@
 //! when it is needed, so comments and line numbers survive.
 
 mod directive;
+mod edit;
 mod expand;
 mod lexer;
 mod likeness;
@@ -22,6 +23,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use crate::term::{MAX_NESTING, Term, Text};
 pub(crate) use directive::{Preference, Role, Task};
+pub(crate) use edit::Splice;
 pub(crate) use expand::{DOT, Expander, FIELD, each_goal, read as field_read};
 pub(crate) use lexer::read_number;
 pub(crate) use likeness::{Comparison, Likeness};
@@ -156,8 +158,11 @@ pub struct Theory {
     pub(crate) tasks: Vec<Task>,
     pub(crate) dynamic: Vec<Predicate>,
     pub(crate) role: Role,
-    /// For a learned theory, the predicates whose written clauses its own take the place of.
+    /// For a learned or a proposed theory, the predicates whose written clauses its own take the place of.
     pub(crate) revised: Vec<Predicate>,
+    /// For a learned theory, the asks after which it is learned again, and what an expert replied.
+    pub(crate) again: Option<u64>,
+    pub(crate) replies: Vec<(Text, bool)>,
     /// The theories that it extends, and the methods that are only tried when they are named.
     pub(crate) extends: Vec<(Text, Place)>,
     pub(crate) spare: Vec<(Text, Place)>,

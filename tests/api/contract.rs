@@ -9,12 +9,14 @@ use crate::Scratch;
 use crate::cli::{lines, lines_on};
 
 /// Values for the arguments that a strategy's name may have.
-const ARGUMENTS: [(&str, &[&str]); 8] = [
+const ARGUMENTS: [(&str, &[&str]); 10] = [
     ("Fields", &["[colour]"]),
     ("Least", &["2"]),
     ("What", &["method", "value"]),
     ("Operational", &["[]"]),
     ("Noise", &["0.1"]),
+    ("Gain", &["2"]),
+    ("Patterns", &["[[colour]]"]),
     ("Epochs", &["20"]),
     ("First", &["either"]),
     ("Second", &["ebg"]),
@@ -123,8 +125,9 @@ async fn restart(strategy: &str) {
 fn lesson(strategy: &str, threads: usize) -> Vec<Value> {
     let folder = tempfile::tempdir().unwrap();
     let (folder, rules) = (folder.path(), folder.path().join("rules.mma"));
-    // Covering leaves written methods as they are, so it is given only a default.
-    let method = if strategy.contains("aq") { "" } else { "t(P, a) :- big(P)." };
+    // Covering leaves written methods as they are, and a version space would collapse under these.
+    let method =
+        if strategy.contains("aq") || strategy == "ebl_vs" { "" } else { "t(P, a) :- big(P)." };
     std::fs::write(&rules, format!("{method}  t(_, b).  big(P) :- P.size > 30.")).unwrap();
     lines(folder, &format!("load {}", shlex::try_quote(rules.to_str().unwrap()).unwrap()), "");
     let learn =

@@ -10,39 +10,37 @@ use crate::{Scratch, file, mentions, refused, replayed};
 const CUP: &str = include_str!("../../theories/domains/cup.mma");
 const CUPS: &str = include_str!("../../episodes/cups.csv");
 const VESSELS: &str = include_str!("../../episodes/vessels.csv");
+pub const LENDING: &str = include_str!("../../theories/domains/lending.mma");
+const MATERIALS: [&str; 2] = [
+    include_str!("../../theories/domains/materials.mma"),
+    include_str!("../../episodes/materials.jsonl"),
+];
 const BY_HANDLE: &str = "graspable(X) :- X.handle = true.\n";
 
 /// An agent that has a theory, and has stored the cases of a task whose answers are named after it.
-async fn knowing(theory: &str, task: &str, cases: Problems) -> Scratch {
+pub async fn knowing(theory: &str, task: &str, cases: Problems) -> Scratch {
     let scratch = Scratch::with(theory).await;
     scratch.agent.store(task, cases, task).await.unwrap();
     scratch
 }
 
-async fn learn(theory: &str, task: &str, cases: &str, strategy: &str) -> Result<Learned> {
+pub async fn learn(theory: &str, task: &str, cases: &str, strategy: &str) -> Result<Learned> {
     knowing(theory, task, file(cases)).await.using(strategy).learn(task).await
 }
 
-async fn diff(theory: &str, task: &str, cases: &str, strategy: &str) -> Vec<String> {
+pub async fn diff(theory: &str, task: &str, cases: &str, strategy: &str) -> Vec<String> {
     learn(theory, task, cases, strategy).await.unwrap().diff
 }
 
 /// The share of some cases that an agent answers rightly.
-async fn accuracy(scratch: &Scratch, task: &str, cases: &[Value]) -> f64 {
+pub async fn accuracy(scratch: &Scratch, task: &str, cases: &[Value]) -> f64 {
     let answers = scratch.agent.ask_all(task, Problems::new(cases).unwrap()).await.unwrap().answers;
     let right = answers.iter().zip(cases).filter(|(own, case)| json!(own.answer) == case[task]);
     right.count() as f64 / cases.len() as f64
 }
 
-/// Rules for granting a loan. They lack a limit on debt, and that a guarantor will do.
-const LENDING: &str = "
-    grant(P, yes) :- adult(P), secure(P).
-    grant(_, no).
-    adult(P) :- P.age >= 18.
-    secure(P) :- P.job = salaried.";
-
 /// Made-up applications, of which one in `slips` has the wrong answer.
-fn applications(seed: u64, count: usize, slips: usize) -> Vec<Value> {
+pub fn applications(seed: u64, count: usize, slips: usize) -> Vec<Value> {
     let mut rng = fastrand::Rng::with_seed(seed);
     let case = |number: usize| {
         let (age, debt, guarantor) = (rng.u32(12..70), rng.u32(..100), rng.u8(..4) == 0);
@@ -73,11 +71,15 @@ async fn ebg_regresses_a_proof_and_stops_at_what_is_operational() {
         [format!("{start}, volume(C, G), density(C, H), I is G * H, F < I.")]
     );
 
-    let cup = |how: &str| {
-        format!("+ cup(A, true) :- A.light = true, {how}, A.flat = true, A.concave = true.")
-    };
-    assert!(diff(CUP, "cup", CUPS, "ebg").await.contains(&cup("A.handle = true")));
-    assert_eq!(diff(CUP, "cup", CUPS, "ebg([graspable/1])").await, [cup("graspable(A)")]);
+    let ([theory, cases], start) =
+        (MATERIALS, "+ cup(A, true) :- B = A.thing, made_from(B, C), light_mat(C)");
+    let (first, end) = (cases.lines().next().unwrap(), "has_flat_bottom(B), up_concave(B).");
+    for (strategy, how) in [("ebg", "has_handle"), ("ebg([graspable/1])", "graspable")] {
+        assert_eq!(
+            diff(theory, "cup", first, strategy).await,
+            [format!("{start}, {how}(B), {end}")]
+        );
+    }
 }
 
 #[tokio::test]
@@ -98,32 +100,50 @@ async fn ebg_changes_no_answer_and_keeps_only_what_saves_steps_on_asks() {
     };
     let written = Scratch::with(theory).await.agent.ask_all("t", cases()).await.unwrap().answers;
     let written: Vec<_> = written.into_iter().map(|one| one.answer).collect();
-    let first = scratch.using("ebg").learn("t").await.unwrap();
-    assert_eq!((first.added, answers().await), (2, written.clone()));
-    mentions(&first.reasons.join("\n"), &["on probation"]);
-    let second = scratch.agent.learn("t").await.unwrap();
-    mentions(&second.reasons.join("\n"), &["B > 50 saves", "B =:= 7 is dropped"]);
-    assert_eq!((second.removed, answers().await), (1, written));
+    let learned = async || scratch.agent.show(Some("t.learned")).await.unwrap();
+    assert_eq!(scratch.using("ebg").learn("t").await.unwrap().added, 2);
+    for n in 0..19 {
+        scratch.answer(json!({"n": n + 40})).await;
+    }
+    assert_eq!(learned().await.matches("is on probation").count(), 2);
+    assert_eq!(answers().await, written);
+    mentions(&learned().await, &["B > 50 saves", "B =:= 7 is dropped"]);
+    assert_eq!(answers().await, written);
+    // Once the asks are such that it never applies, the other goes too.
+    let low = Problems::new((0..1000).map(|n| json!({"n": n % 50}))).unwrap();
+    scratch.agent.ask_all("t", low).await.unwrap();
+    mentions(&learned().await, &["B > 50 is dropped"]);
+    assert_eq!(replayed(&scratch.agent).await[2], 0);
+}
+
+#[tokio::test]
+async fn ebg_unfolds_a_method_that_works_its_answer_out_only_where_that_is_safe() {
+    let theory =
+        "t(P, Fee) :- member(Rate, [3, 2]), allowed(P, Rate), known(P), fee(P.n, Rate, Fee).
+        allowed(P, Rate) :- P.n > 5, Rate = 3.
+        allowed(_, 2).
+        known(P) :- P.n > 100.
+        known(P) :- P.n > 0.
+        fee(N, Rate, Fee) :- Fee is N * Rate.";
+    let learned = diff(theory, "t", "n,t\n1,any\n", "ebg").await;
+    assert_eq!(
+        learned,
+        ["+ t(A, B) :- member(C, [3, 2]), allowed(A, C), A.n > 0, D = A.n, B is D * C."]
+    );
 }
 
 #[tokio::test]
 async fn ioe_keeps_what_the_explanations_share() {
-    let theory =
-        CUP.replace("X.light = true", "M = X.made_of, light(M)") + "light(plastic).  light(paper).";
-    let cases = |second: &str| {
-        format!(
-            "made_of,flat,concave,handle,width,material,cup\nplastic,true,true,true,,,true\n{second},true\n"
-        )
-    };
-    for (second, middle) in [
-        ("plastic,true,true,,small,ceramic", "plastic = A.made_of, light(plastic), graspable(A)"),
-        ("paper,true,true,,small,ceramic", "B = A.made_of, light(B), graspable(A)"),
-        ("plastic,true,true,true,medium,", "plastic = A.made_of, light(plastic), A.handle = true"),
+    let [theory, cases] = MATERIALS;
+    let handled = cases.replace("width(o2, small)", "has_handle(o2)");
+    for (cases, middle) in [
+        (cases, "made_from(B, plastic), light_mat(plastic), graspable(B)"),
+        (&cases.replace("o2, plastic", "o2, paper"), "made_from(B, C), light_mat(C), graspable(B)"),
+        (&handled, "made_from(B, plastic), light_mat(plastic), has_handle(B)"),
     ] {
-        let learned = diff(&theory, "cup", &cases(second), "ioe").await;
         assert_eq!(
-            learned[1],
-            format!("+ cup(A, true) :- {middle}, A.flat = true, A.concave = true.")
+            diff(theory, "cup", cases, "ioe").await[1],
+            format!("+ cup(A, true) :- B = A.thing, {middle}, has_flat_bottom(B), up_concave(B).")
         );
     }
     let route = "ship(P, true) :- near(P.from, P.to).  near(A, B) :- zone(A, _Z), zone(B, _Y).  zone(a, 1).  zone(b, 1).  zone(c, 2).  zone(d, 2).";
@@ -189,6 +209,9 @@ async fn the_learners_find_thresholds_and_those_that_bear_noise_do() {
         ("ga_aq", usize::MAX, 0.97),
         ("enigma(0.1)", 20, 0.93),
         ("kbann", 20, 0.93),
+        ("kbann_rules", 20, 0.93),
+        ("aq_ga", 20, 0.93),
+        ("either(2)", 20, 0.95),
     ] {
         let theory = if strategy.contains("aq") { "" } else { LENDING };
         let scratch =
@@ -250,23 +273,22 @@ async fn a_revision_outranks_what_it_revises_until_that_changes_or_it_is_reverte
     assert_eq!(replayed(&scratch.reopened()).await, [3, 3, 0, 0]);
 }
 
-/// Every robot of the MONK's problems, with whether it meets a concept.
-fn robots(concept: impl Fn([usize; 6]) -> bool) -> Vec<Value> {
-    let robot = |mut number: usize| {
-        let mut values = [2, 4, 3, 2, 3, 3].map(|count| (number % count + 1, number /= count).0);
-        values.reverse();
-        let fields = (1..)
-            .zip(values)
-            .map(|(place, value)| (format!("a{place}"), json!(format!("v{value}"))));
-        Value::Object(fields.chain([("t".into(), json!(concept(values)))]).collect())
+/// Every robot of the MONK's problems, with a concept of its values and of whether it meets the first.
+fn robots(concept: impl Fn(&[u8], bool) -> bool) -> Vec<Value> {
+    let robot = |line: &str| {
+        let cells: Vec<&str> = line.split(',').collect();
+        let values: Vec<u8> = cells[..6].iter().map(|cell| cell[1..].parse().unwrap()).collect();
+        let fields = (1..=6).map(|place| (format!("a{place}"), json!(cells[place - 1])));
+        let answer = ("t".into(), json!(concept(&values, cells[6] == "true")));
+        Value::Object(fields.chain([answer]).collect())
     };
-    (0..432).map(robot).collect()
+    include_str!("../../episodes/monks.csv").lines().skip(1).map(robot).collect()
 }
 
 #[tokio::test]
 async fn aq_recovers_the_monks_concepts_and_ga_aq_their_fields() {
-    let first = robots(|a| a[0] == a[1] || a[4] == 1);
-    let third = robots(|a| (a[4] == 3 && a[3] == 1) || (a[4] != 4 && a[1] != 3));
+    let first = robots(|_, first| first);
+    let third = robots(|a, _| (a[4] == 3 && a[3] == 1) || (a[4] != 4 && a[1] != 3));
     for (cases, conditions, fields) in
         [(&first, vec![1, 2, 2, 2], "[a1, a2, a5]"), (&third, vec![2, 2], "[a2, a4, a5]")]
     {
@@ -317,6 +339,23 @@ async fn an_untrained_network_agrees_with_its_rules_and_recursion_is_declined() 
 }
 
 #[tokio::test]
+async fn a_unit_is_read_back_as_m_of_n_rules() {
+    let strategy = ":- strategy.  :- extends(kbann_rules).
+        learn(unit(Bias), _, Reasons) :-
+            clusters([a-6.2, b-1.2, c-6.1, d-1.0, e-1.2, f-6.0, g-1.0], Clusters),
+            findall(reason([Body]), body(Clusters, Bias, Body), Reasons).";
+    let scratch = knowing(strategy, "cup", file(CUPS)).await;
+    for (bias, rules) in [
+        (-11, &["[at_least(2, [a, c, f])]"][..]),
+        (-17, &["[a, c, f]"]),
+        (-14, &["[a, c, f]", "[at_least(2, [a, c, f]), at_least(2, [b, d, e, g])]"]),
+    ] {
+        let learned = scratch.using(&format!("unit({bias})")).rehearse("cup").await.unwrap();
+        assert_eq!(learned.reasons, rules);
+    }
+}
+
+#[tokio::test]
 async fn covering_works_from_facts_alone_with_the_predicates_that_a_task_allows() {
     let mut rng = fastrand::Rng::with_seed(1);
     let (mut facts, mut examples) = (String::new(), Vec::new());
@@ -356,6 +395,17 @@ async fn covering_works_from_facts_alone_with_the_predicates_that_a_task_allows(
 }
 
 #[test]
+fn examples_of_a_relation_need_no_answer_column_and_a_table_does() {
+    let folder = tempfile::tempdir().unwrap();
+    let (at, examples) = (folder.path(), folder.path().join("exs.pl"));
+    std::fs::write(&examples, "pos(east(t1)).\nneg(east(t2)).\n").unwrap();
+    let quoted = shlex::try_quote(examples.to_str().unwrap()).unwrap();
+    assert_eq!(lines(at, &format!("teach east {quoted}"), "")[0]["taught"], 2);
+    let (status, _, errors) = mma(at, "teach cup episodes/cups.csv", "");
+    assert!(status == 2 && errors.contains("--answer"), "{errors}");
+}
+
+#[test]
 fn advice_says_which_strategies_fit_and_changes_nothing() {
     let folder = tempfile::tempdir().unwrap();
     let at = folder.path();
@@ -367,9 +417,12 @@ fn advice_says_which_strategies_fit_and_changes_nothing() {
             .join(" ")
     };
     lines(at, "teach cup episodes/vessels.csv --answer cup --no-learn", "");
-    assert_eq!(fitting("learn cup --advise", "advice"), "default aq ga_aq");
+    assert_eq!(fitting("learn cup --advise", "advice"), "default ebl_vs aq ga_aq aq_ga disciple");
     lines(at, "load theories/domains/cup.mma", "");
-    assert_eq!(fitting("learn cup --advise", "advice"), "default ioe iou enigma either kbann");
+    assert_eq!(
+        fitting("learn cup --advise", "advice"),
+        "default occam ioe ebl_vs iou enigma either kbann kbann_rules"
+    );
     mentions(
         &mma(at, "learn cup --advise", "").1,
         &["only too general", "ebg does not fit: it takes a theory that is right"],
@@ -380,8 +433,8 @@ fn advice_says_which_strategies_fit_and_changes_nothing() {
     lines(at, "learn cup --strategy either --dry-run", "");
     for (task, expected) in [
         ("concept, noisy, incorrect", "default enigma"),
-        ("revision, both, incorrect", "either kbann"),
-        ("revision, noisy, incorrect", "kbann"),
+        ("revision, both, incorrect", "either kbann kbann_rules"),
+        ("revision, noisy, incorrect", "kbann kbann_rules"),
         ("concept, positives, none", ""),
     ] {
         assert_eq!(fitting(&format!("learn cup --strategy 'advice({task})'"), "reasons"), expected);

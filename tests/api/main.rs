@@ -19,6 +19,8 @@ mod history;
 mod language;
 mod learners;
 mod memory;
+mod plausible;
+mod proposals;
 mod reflection;
 mod replay;
 mod retrieval;

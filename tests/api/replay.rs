@@ -333,6 +333,14 @@ async fn a_backtest_hears_feedback_when_it_came() {
 fn every_history_in_episodes_replays() {
     let histories = [
         ("computers.csv", "pick", "model", Some("computers"), " --strategy 'ranking(cheaper)'"),
+        ("applications.csv", "grant", "grant", Some("lending"), ""),
+        ("attachments.jsonl", "attach", "attach", Some("loudspeakers"), ""),
+        ("balloons.csv", "balloon", "balloon", None, ""),
+        ("beakers.csv", "cup", "cup", Some("beakers"), ""),
+        ("materials.jsonl", "cup", "cup", Some("materials"), ""),
+        ("monks.csv", "t", "t", None, ""),
+        ("rice.csv", "rice", "rice", Some("rice"), ""),
+        ("sanctions.jsonl", "outcome", "outcome", Some("sanctions"), ""),
         ("cups.csv", "cup", "cup", Some("cup"), ""),
         ("stacks.jsonl", "stack", "stack", Some("stacking"), ""),
         ("supports.jsonl", "cup", "cup", Some("supports"), ""),

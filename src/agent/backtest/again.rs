@@ -327,7 +327,7 @@ impl Again {
     }
 
     fn is_taken_over(&self, theory: &Theory) -> bool {
-        !theory.is_strategy()
+        theory.role.answers()
             && !matches!(&theory.role, Role::Learned { task, .. } if *task == self.task)
     }
 

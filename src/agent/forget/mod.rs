@@ -19,7 +19,7 @@ use super::versions::Draft;
 use super::{Agent, Error, Result};
 use crate::memory::{Block, Change, Entry, EpisodeId, Head, Listed, Part, StoreError};
 use crate::term::Text;
-use crate::theory::{Role, Theory};
+use crate::theory::Theory;
 use eraser::Eraser;
 use search::Found;
 use selection::Matcher;
@@ -238,7 +238,7 @@ impl Agent {
     /// Has each task learn again whose learned theory has been emptied.
     async fn relearn_erased(&self, warnings: &mut Vec<String>) -> Result<()> {
         for theory in &self.view(Needs::Nothing).await?.in_force.knowledge.theories {
-            if let (Role::Learned { task, .. }, true) = (&theory.role, theory.erased) {
+            if let (Some(task), true) = (theory.role.made_for(), theory.erased) {
                 self.relearn(task, Cause::Removal("episodes were forgotten"), warnings).await;
             }
         }

@@ -123,8 +123,10 @@ impl Agent {
                         Revision { lazy: *lazy, ..Revision::empty(task, strategy) }.theory();
                     draft.add(empty.map_err(|fault| SolveError::new(fault, None))?, &mut revision);
                     tasks.extend((*task != import.task).then(|| task.clone()));
-                    retracted.theories.push(theory.name().into());
+                } else {
+                    revision.retain(|own| own.name() != theory.name());
                 }
+                retracted.theories.push(theory.name().into());
             }
             if dry_run {
                 return Ok(retracted);
@@ -290,7 +292,7 @@ impl Agent {
                 };
                 if !rests.contains_key(&key) {
                     let (version, mut is_under) = (self.version(VersionId(key.0)).await?.0, false);
-                    let file = Revision::file(&key.1);
+                    let file = Revision::file(&key.1, "learned");
                     for position in version.theories {
                         let shelved = shelves.at(position).await?;
                         is_under |= file.strip_suffix(".mma") == Some(&shelved.name)

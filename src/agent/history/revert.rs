@@ -12,7 +12,7 @@ use crate::agent::versions::{Draft, Revision, restored};
 use crate::agent::{Agent, Error, Moment, Result, VersionId};
 use crate::recall::Schema;
 use crate::term::Text;
-use crate::theory::{Footing, Role, Theory, Version};
+use crate::theory::{Footing, Theory, Version};
 
 /// How the name of a learned theory ends.
 const LEARNED: &str = ".learned";
@@ -159,14 +159,13 @@ impl Agent {
                 [old, &revision.version].map(|version| schema(version, &footing.task));
             then.layout != now.layout
         };
-        let why = match &theory.role {
-            Role::Learned { .. } if theory.erased => {
-                "it rested on episodes that have been forgotten"
-            }
-            Role::Learned { .. } if theory.rests_on.iter().any(is_reread) => {
+        let is_made = theory.role.made_for().is_some();
+        let why = match () {
+            _ if is_made && theory.erased => "it rested on episodes that have been forgotten",
+            _ if is_made && theory.rests_on.iter().any(is_reread) => {
                 "its cases have since been retracted, or are read another way"
             }
-            Role::Learned { .. } if !self.has_grounds(&theory, old, revision).await? => {
+            _ if is_made && !self.has_grounds(&theory, old, revision).await? => {
                 "it rested on clauses that have changed"
             }
             _ if theory.erased => {

@@ -12,7 +12,7 @@ use crate::agent::versions::{InForce, Revision};
 use crate::agent::{Agent, Error, Result};
 use crate::reflect::Knowledge;
 use crate::solve::Instrument;
-use crate::theory::{ClauseId, Role, Theory};
+use crate::theory::{ClauseId, Theory};
 
 /// So many are kept, since writers that overlap go back and forth between a few.
 const KEPT: usize = 4;
@@ -110,7 +110,7 @@ impl<'a> Eras<'a> {
         revision.version.last_clause = then.version.last_clause.max(today.version.last_clause);
         let is_current = then.written().eq(today.written());
         if !is_current {
-            let is_learned = |theory: &Theory| matches!(theory.role, Role::Learned { .. });
+            let is_learned = |theory: &Theory| theory.role.made_for().is_some();
             revision.retain(is_learned);
             let each = today.knowledge.theories.iter().zip(&today.version.theories);
             for (theory, position) in each.filter(|(theory, _)| !is_learned(theory)) {

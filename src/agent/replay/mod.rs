@@ -158,7 +158,7 @@ impl Agent {
     async fn vet(&self, view: &View, candidate: &Candidate) -> Result<Vec<String>> {
         let Candidate { theories, without, .. } = candidate;
         let in_force = &view.in_force.knowledge.theories;
-        let (_, loaded) = self.loading(view, theories, without).await?;
+        let (_, loaded) = self.loading(view, None, theories, without).await?;
         let added = theories.iter().filter(|theory| named(in_force, theory.name()).is_err());
         let shadowed = added.filter(|theory| !theory.is_strategy()).filter_map(|theory| {
             let is_rival = |other: &&Arc<Theory>| {

@@ -27,7 +27,7 @@ fn is_class(theory: &Theory) -> bool {
 impl Classes {
     pub fn new(theories: &[Arc<Theory>]) -> Result<Classes, SolveError> {
         let mut classes = Classes::default();
-        for (number, theory) in theories.iter().enumerate().filter(|(_, own)| !own.is_strategy()) {
+        for (number, theory) in theories.iter().enumerate().filter(|(_, own)| own.role.answers()) {
             let lineage = lineage(theories, number, &mut Vec::new())?;
             if is_class(theory) {
                 classes.lineages.push(lineage);

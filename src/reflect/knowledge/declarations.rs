@@ -18,7 +18,7 @@ type Named = BTreeMap<Text, Method>;
 const BY_PREFERENCES: &str = "preferred";
 
 pub fn methods(theories: &[Arc<Theory>]) -> impl Iterator<Item = Method> {
-    let answering = theories.iter().enumerate().filter(|(_, theory)| !theory.is_strategy());
+    let answering = theories.iter().enumerate().filter(|(_, theory)| theory.role.answers());
     answering.flat_map(|(number, theory)| {
         let methods = theory.clauses().iter().filter(|clause| clause.head.children().len() == 2);
         methods.map(move |clause| Method { clause: clause.clone(), theory: number })

@@ -92,12 +92,11 @@ impl Knowledge {
             revised: learned
                 .clone()
                 .flat_map(|theory| {
-                    let task = if let Role::Learned { task, .. } = &theory.role {
-                        Some(task)
-                    } else {
-                        None
-                    };
-                    theory.revised.iter().cloned().zip(task.into_iter().cycle().cloned())
+                    theory
+                        .revised
+                        .iter()
+                        .cloned()
+                        .zip(theory.role.made_for().into_iter().cycle().cloned())
                 })
                 .collect(),
             lazy: learned
@@ -190,6 +189,17 @@ impl Knowledge {
     /// Whether a strategy has anything to learn ahead of time.
     pub fn learns(&self, strategy: &Term) -> bool {
         self.defining(strategy).is_ok_and(|(_, name)| name.learns)
+    }
+
+    /// Whether a strategy may propose changes to a task's written rules, and the task has any.
+    pub fn proposes(&self, strategy: &Term, task: &str) -> bool {
+        self.defining(strategy).is_ok_and(|(_, name)| name.proposes)
+            && self.has_task(task)
+            && self.rules_of(task).iter().any(|clause| !clause.body.is_empty())
+    }
+
+    pub fn is_revisable(&self, task: &str) -> bool {
+        self.declared.get(task).is_some_and(|task| task.revisable)
     }
 
     /// Checks that there is a strategy of this name, or of each in this list.

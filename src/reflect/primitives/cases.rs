@@ -5,7 +5,7 @@ use rayon::prelude::*;
 
 use super::sets::Set;
 use super::trial::{Case, Query};
-use super::{Call, Replied, object};
+use super::{Call, Replied, Reply, object};
 use crate::reflect::{Halt, rules};
 use crate::solve::Fault;
 use crate::term::Term;
@@ -19,10 +19,15 @@ const CHUNK: usize = 128;
 /// What was wanted of a case, if the literals hold for it, and the steps that they took.
 type Tried = (Option<Term>, u64);
 
-/// `current_rules(Task, Rules)`.
+/// `current_rules(Task, Rules)`, or the same for the clauses of `Name/Arity`.
 pub fn current_rules(call: &mut Call, args: &[Term]) -> Replied {
-    let (task, knowledge) = (call.task(&args[0])?, &call.world.knowledge);
-    if let Some(assumed) = &call.workspace.assumed {
+    let knowledge = &call.world.knowledge;
+    if let Some(("/", _)) = args[0].as_goal() {
+        let own = knowledge.written().filter(|clause| clause.predicate().to_term() == args[0]);
+        return Ok(rules::listed(own).into());
+    }
+    let task = call.task(&args[0])?;
+    if let Some([assumed, _]) = &call.workspace.assumed {
         return Ok(assumed.clone().into());
     }
     let mut serving = knowledge
@@ -39,10 +44,15 @@ pub fn current_rules(call: &mut Call, args: &[Term]) -> Replied {
     Ok(rules::listed(knowledge.rules_of(&task)).into())
 }
 
-/// `'$assume'(Rules, true)`.
+/// `'$assumed'(Rules-Cases)`.
+pub fn assumed(call: &mut Call, _: &[Term]) -> Replied {
+    Ok(Reply::Now(call.workspace.assumed.clone().map(|both| Term::apply("-", both))))
+}
+
+/// `'$assume'(Rules, Cases, true)`.
 pub fn assume(call: &mut Call, args: &[Term]) -> Replied {
     call.in_lesson()?;
-    call.workspace.assumed = Some(args[0].clone());
+    call.workspace.assumed = Some([args[0].clone(), args[1].clone()]);
     Ok(Term::from(true).into())
 }
 

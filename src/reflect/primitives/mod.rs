@@ -8,6 +8,7 @@ mod construct;
 mod criteria;
 mod episodes;
 mod estimate;
+mod expert;
 mod model;
 mod network;
 mod preferences;
@@ -84,7 +85,7 @@ pub(super) enum Reply {
 type Replied = Result<Reply, Halt>;
 type Function = fn(&mut Call, &[Term]) -> Replied;
 
-const PRIMITIVES: [(&str, usize, Function); 41] = [
+const PRIMITIVES: [(&str, usize, Function); 44] = [
     ("retrieve", 3, retrieve::retrieve),
     ("order", 3, preferences::order),
     ("size", 2, |call, args| Ok(Term::Int(call.set(&args[0])?.len() as i64).into())),
@@ -115,7 +116,10 @@ const PRIMITIVES: [(&str, usize, Function); 41] = [
     ("$field_at", 3, field_at),
     ("$objects", 3, model::objects),
     ("current_rules", 2, cases::current_rules),
-    ("$assume", 2, cases::assume),
+    ("$assume", 3, cases::assume),
+    ("$assumed", 1, cases::assumed),
+    ("consult", 2, expert::consult),
+    ("facts_about", 4, relations::facts_about),
     ("$learn_by", 2, |call, args| Ok(call.in_lesson().map(|()| Reply::Lesson(args[0].clone()))?)),
     ("$decline", 2, |_, args| Err(Fault::Declined(sentence(&args[0])).into())),
     ("$solutions", 4, cases::solutions),

@@ -66,6 +66,7 @@ fn task(name: &str, world: &World) -> Term {
     Term::object([
         ("name", name.into()),
         ("declared", declared.is_some().into()),
+        ("revisable", world.knowledge.is_revisable(name).into()),
         ("strategy", world.strategy(name)),
         (
             "budget",
@@ -140,11 +141,12 @@ fn theory(theory: &Theory) -> Term {
         Role::Strategy => ("strategy", Term::Null),
         Role::Class(field, value) => ("class", Term::apply("=", [field.into(), value.clone()])),
         Role::Learned { task, .. } => ("learned", task.into()),
+        Role::Proposed { task, .. } => ("proposed", task.into()),
     };
     let methods = theory
         .clauses()
         .iter()
-        .filter(|clause| clause.head.children().len() == 2 && !theory.is_strategy());
+        .filter(|clause| clause.head.children().len() == 2 && theory.role.answers());
     Term::object([
         ("name", theory.name().into()),
         ("kind", kind.into()),

@@ -6,9 +6,9 @@ use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashSet};
 use indexmap::{IndexMap, IndexSet};
 
-use super::Call;
 use super::trial::{Case, Prover, Query, Trial};
-use crate::reflect::{Halt, Knowledge, rules};
+use super::{Call, Replied, object};
+use crate::reflect::{Halt, Knowledge, World, rules};
 use crate::term::Term;
 use crate::theory::{DOT, Expander, Predicate};
 
@@ -60,7 +60,7 @@ struct Open {
 
 struct Follower<'a> {
     prover: Prover<'a>,
-    predicates: Vec<Predicate>,
+    predicates: &'a [Predicate],
     next: u32,
     /// What each predicate gives for a value at a position, while no case has facts of its own.
     answers: HashMap<(usize, usize, Term), Vec<Term>>,
@@ -89,14 +89,7 @@ impl Site<'_> {
         let predicates =
             usable(&call.world.knowledge, call.subject, trial, &self.rule.children()[0]);
         let (mut prover, mut whole) = (trial.prover(call.world), None);
-        let mut follower = Follower {
-            prover: trial.prover(call.world),
-            predicates,
-            next: self.next,
-            answers: HashMap::default(),
-            found: IndexMap::default(),
-        };
-        follower.prover.budget.steps = follower.prover.budget.steps.min(STEPS);
+        let mut follower = Follower::new(trial, call.world, &predicates, self.next);
 
         let mut met = IndexMap::<Chain, (usize, bool), RandomState>::default();
         for (side, is_negated) in [(&cases[..positives], false), (&cases[positives..], true)] {
@@ -154,7 +147,46 @@ impl Chain {
     }
 }
 
-impl Follower<'_> {
+/// `facts_about(Rules, Problem, Values, Facts)`: the ground goals that hold and have one of the values
+/// as an argument, of the predicates that a method may call.
+pub fn facts_about(call: &mut Call, args: &[Term]) -> Replied {
+    let (trial, world) = (call.trial(&args[0])?, call.world);
+    let predicates =
+        trial.usable.get_or_init(|| usable(&world.knowledge, call.subject, &trial, &Term::Null));
+    let case = Case::new(object(&args[1])?, Term::Null, world)?;
+    let mut follower = Follower::new(&trial, world, predicates, 0);
+    let (mut facts, mut solves) = (IndexSet::<Term, RandomState>::default(), 0);
+    for value in args[2].items().iter().filter(|value| value.is_ground()) {
+        for (number, Predicate { name, arity }) in predicates.iter().enumerate() {
+            for position in 0..*arity {
+                let found = follower.answers(number, position, value, &case)?;
+                let goals = found.iter().map(|args| {
+                    let mut args = args.items().to_vec();
+                    args[position] = value.clone();
+                    Term::apply(name.clone(), args)
+                });
+                facts.extend(goals.filter(|goal| goal.is_ground() && goal.is_writable()));
+                solves += 1;
+            }
+        }
+    }
+    call.pay(solves, follower.prover.take_steps());
+    Ok(Term::from_iter(facts).into())
+}
+
+impl<'a> Follower<'a> {
+    fn new(trial: &'a Trial, world: &'a World, predicates: &'a [Predicate], next: u32) -> Self {
+        let mut prover = trial.prover(world);
+        prover.budget.steps = prover.budget.steps.min(STEPS);
+        Follower {
+            prover,
+            predicates,
+            next,
+            answers: HashMap::default(),
+            found: IndexMap::default(),
+        }
+    }
+
     fn note(
         &mut self,
         before: &[Term],
@@ -310,7 +342,7 @@ fn usable(knowledge: &Knowledge, task: &str, trial: &Trial, head: &Term) -> Vec<
                 let dynamic = knowledge
                     .theories
                     .iter()
-                    .filter(|theory| !theory.is_strategy())
+                    .filter(|theory| theory.role.answers())
                     .flat_map(|theory| &theory.dynamic);
                 let written: Vec<_> = knowledge.written().collect();
                 let groups = written.chunk_by(|one, other| {

@@ -65,8 +65,9 @@ fn paths<'a>(set: &'a Set, cases: &[Case]) -> Vec<&'a Text> {
     }
     let is_averaged = |path: &str| {
         let mut owners = path.match_indices('.').map(|(at, _)| &path[..at]).chain([path]);
-        (set.index().is(path, Kind::Number) || set.index().is(path, Kind::Date))
-            && owners.any(|name| listing.contains(name))
+        (set.index().field(path)).map_or(set.index().symbols(path).next().is_none(), |field| {
+            matches!(field.kind, Kind::Number | Kind::Date)
+        }) && owners.any(|name| listing.contains(name))
     };
     set.index().features().filter(|path| !path.starts_with('$') && !is_averaged(path)).collect()
 }

@@ -1,6 +1,6 @@
 //! Runs goals under rules that are on trial, compiled as they would be if they were learned.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::Call;
 use super::sets::Set;
@@ -21,6 +21,8 @@ const STEPS_PER_STEP: u64 = 32;
 pub struct Trial {
     rules: Term,
     pub program: Arc<Program>,
+    /// The predicates that a method may call.
+    pub usable: OnceLock<Vec<Predicate>>,
 }
 
 /// An episode that rules are run on.
@@ -166,7 +168,10 @@ impl Call<'_> {
             .map_err(|error| *error.fault)?;
         self.steps += scope.program.clauses().len();
         trials.truncate(KEPT - 1);
-        trials.insert(0, Trial { rules: rules.clone(), program: scope.program }.into());
+        trials.insert(
+            0,
+            Trial { rules: rules.clone(), program: scope.program, usable: OnceLock::new() }.into(),
+        );
         Ok(trials[0].clone())
     }
 

@@ -24,8 +24,10 @@ pub struct Workspace {
     pub drawn: Vec<Drawn>,
     /// The model that was fitted last, and its task.
     pub model: Option<(Text, Arc<Model>)>,
-    /// The rules that a lesson starts from, in place of the written ones.
-    pub assumed: Option<Term>,
+    /// The rules and the cases that a lesson starts from, in place of its task's.
+    pub assumed: Option<[Term; 2]>,
+    /// The questions that have been put to an expert, with any replies.
+    pub replies: Vec<(Text, Option<bool>)>,
     /// The rules that were tried last, compiled.
     pub(super) trials: Vec<Arc<Trial>>,
     failures: Vec<Move>,
