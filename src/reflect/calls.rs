@@ -146,9 +146,11 @@ impl Attempt {
     fn with_call<T>(&mut self, world: &World, work: impl FnOnce(&mut Call) -> T) -> T {
         // A rule that a strategy runs has no say in how the impasse is met.
         let by_strategy = matches!(self.top().role, Role::Strategy { .. });
+        let left = self.budget_left().steps;
         let impasse = self.impasse.as_deref().filter(|_| by_strategy);
         let workspace = self.workspace.get_or_insert_default();
         let mut call = Call::new(world, workspace, &self.frames[0].task, impasse, by_strategy);
+        call.left = left;
         let result = work(&mut call);
         let Call { steps, bytes, .. } = call;
         self.effort += steps as u64;

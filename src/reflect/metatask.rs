@@ -20,6 +20,8 @@ const DEEPEST: usize = 8;
 const WIDEST: usize = 256;
 /// What an impasse costs the strategy that meets it, so that a loop over them soon ends.
 const STEPS_PER_IMPASSE: u64 = 5000;
+/// Nobody has asked for a proposal, so it gets only one part in so many of the budget.
+const UNASKED_SHARE: u64 = 10;
 /// An episode keeps this many bytes of the clauses that were made for it.
 const MOST_CONSTRUCTED: usize = 2000;
 /// The name under which a revision's methods are tried, apart from the task's own.
@@ -57,7 +59,9 @@ impl Attempt {
     pub fn propose(strategy: Term, task: &Text, news: Option<usize>, world: &World) -> Attempt {
         let news = news.map(|count| Term::Int(count as i64)).unwrap_or_default();
         let change = Term::object([("task", task.into()), ("corrections", news)]);
-        Attempt::studying(Role::Strategy { verb: "propose", strategy }, task, change, world)
+        let role = Role::Strategy { verb: "propose", strategy };
+        let budget = Budget { steps: world.budget.steps / UNASKED_SHARE, ..world.budget };
+        Attempt { budget, ..Attempt::studying(role, task, change, world) }
     }
 
     fn studying(role: Role, task: &Text, subject: Term, world: &World) -> Attempt {

@@ -145,7 +145,13 @@ fn lesson(strategy: &str, threads: usize) -> Vec<Value> {
     let answers = ask(folder, threads, "t", &jsonl((2000..2150).map(problem)));
     let strange =
         jsonl((2000..2150).map(problem)).replace("{\"colour", "{\"unseen\":[1,\"x\"],\"colour");
-    assert_eq!(ask(folder, threads, "t", &strange), answers, "{strategy} on unseen fields");
+    // Their sources may differ, since asks can end a rule's probation.
+    let given = |all: &[Value]| Vec::from_iter(all.iter().map(|told| told[0].clone()));
+    assert_eq!(
+        given(&ask(folder, threads, "t", &strange)),
+        given(&answers),
+        "{strategy} on unseen fields"
+    );
     ask(folder, threads, "t", "{\"unseen\": 1}\n{}");
     assert_eq!(lines(folder, "replay", "")[0]["changed"], 0);
     [answers, lines(folder, "show", "")].concat()

@@ -145,7 +145,7 @@ async fn a_version_space_takes_facts_several_proofs_and_numbers() {
     let cases = [
         case(&["badge(x, blue)", "escort(x)"], "yes"),
         case(&["badge(x, red)"], "no"),
-        case(&["escort(x)"], "no"),
+        case(&["badge(x, green)"], "yes"),
     ];
     let scratch = knowing(theory, "enter", Problems::new(cases).unwrap()).await;
     let learned = scratch.using("ebl_vs").learn("enter").await.unwrap().diff;
@@ -232,18 +232,21 @@ fn disciple_takes_replies_from_a_file_and_lists_the_questions_that_are_open() {
 #[tokio::test]
 async fn disciple_adds_an_explanation_or_an_exception_where_no_class_will_do() {
     let network = "speaks(ana, es).  speaks(bo, sv).  speaks(cy, es).  speaks(di, fr).  needs(c1, es).  needs(c2, sv).  needs(c3, fr).";
+    let cases = "caller,clerk,t\nc1,ana,true\nc2,bo,true\nc1,cy,false\n";
     for (more, guard) in [
-        ("shift(ana, day).  shift(bo, day).  shift(di, day).", "shift(B, day)."),
-        ("", "[C, B] \\= [c1, cy]."),
+        ("shift(ana, day).  shift(bo, day).  shift(di, day).", "shift(C, day)"),
+        ("", "[B, C] \\= [c1, cy]"),
     ] {
-        let scratch =
-            knowing(&format!("{network}  {more}"), "t", file("caller,t\nc1,ana\nc2,bo\n")).await;
+        let scratch = knowing(&format!("{network}  {more}"), "t", file(cases)).await;
         let expert =
-            scratch.using("disciple").with_expert(|question, _| Some(!question.contains("cy")));
-        let learned = expert.learn("t").await.unwrap().diff;
-        mentions(&learned[0], &["needs(C, D), speaks(B, D)"]);
-        assert_eq!(scratch.answer(json!({"caller": "c3"})).await, "di", "{learned:?}");
-        assert!(learned[0].ends_with(guard), "{learned:?}");
+            scratch.using("disciple").with_expert(|question, _| Some(question.contains("needs")));
+        assert_eq!(
+            expert.learn("t").await.unwrap().diff,
+            [format!(
+                "+ t(A, true) :- B = A.caller, C = A.clerk, needs(B, D), speaks(C, D), {guard}."
+            )]
+        );
+        assert_eq!(answer(&scratch, "t", json!({"caller": "c3", "clerk": "di"})).await, true);
     }
     // Rules that explain every case are only compiled.
     let rules = "t(P, far) :- long(P).  long(P) :- P.km > 9.";
@@ -305,6 +308,6 @@ async fn mtl_jt_reasons_about_records_too() {
             "By abduction, paid(A) :- A.counted = true, A.payment = invoice.",
         ],
     );
-    assert_eq!(scratch.answer(json!({"depot": "north", "payment": "card"})).await, "ships");
+    assert_eq!(answer(&scratch, "t", json!({"depot": "north", "payment": "card"})).await, "ships");
     assert_eq!(replayed(&scratch.agent).await, [1, 1, 0, 0]);
 }

@@ -1,5 +1,7 @@
 //! What `default` makes of written rules that keep being corrected.
 
+use std::collections::BTreeMap;
+
 use massive_memory::{Problems, Proposal, Retraction, Source};
 use serde_json::{Value, json};
 
@@ -22,7 +24,17 @@ fn unseen() -> Vec<Value> {
 /// Asks 300 applications, corrects so many that pass a test and confirms none, and gives the notices.
 async fn correct(scratch: &Scratch, count: usize, test: impl Fn(&Value) -> bool) -> Vec<String> {
     let (cases, mut notices) = (applications(1, 300, usize::MAX), Vec::new());
-    let answers = scratch.agent.ask_all("grant", Problems::new(&cases).unwrap()).await.unwrap();
+    let bare = |case: &Value| {
+        json!(
+            case.as_object()
+                .unwrap()
+                .iter()
+                .filter(|(name, _)| *name != "grant")
+                .collect::<BTreeMap<_, _>>()
+        )
+    };
+    let problems = Problems::new(cases.iter().map(bare)).unwrap();
+    let answers = scratch.agent.ask_all("grant", problems).await.unwrap();
     let both = answers.answers.iter().zip(&cases);
     for (reply, case) in
         both.filter(|(own, case)| json!(own.answer) != case["grant"] && test(case)).take(count)

@@ -61,6 +61,8 @@ pub(super) struct Call<'a> {
     subject: &'a Text,
     impasse: Option<&'a Impasse>,
     by_strategy: bool,
+    /// The steps that its caller had left.
+    pub left: u64,
     pub steps: usize,
     pub bytes: usize,
 }
@@ -85,7 +87,7 @@ pub(super) enum Reply {
 type Replied = Result<Reply, Halt>;
 type Function = fn(&mut Call, &[Term]) -> Replied;
 
-const PRIMITIVES: [(&str, usize, Function); 44] = [
+const PRIMITIVES: [(&str, usize, Function); 45] = [
     ("retrieve", 3, retrieve::retrieve),
     ("order", 3, preferences::order),
     ("size", 2, |call, args| Ok(Term::Int(call.set(&args[0])?.len() as i64).into())),
@@ -118,6 +120,7 @@ const PRIMITIVES: [(&str, usize, Function); 44] = [
     ("current_rules", 2, cases::current_rules),
     ("$assume", 3, cases::assume),
     ("$assumed", 1, cases::assumed),
+    ("steps_left", 1, |call, _| Ok(Term::Int(call.left.min(i64::MAX as u64) as i64).into())),
     ("consult", 2, expert::consult),
     ("facts_about", 4, relations::facts_about),
     ("$learn_by", 2, |call, args| Ok(call.in_lesson().map(|()| Reply::Lesson(args[0].clone()))?)),
@@ -187,7 +190,16 @@ impl<'a> Call<'a> {
         impasse: Option<&'a Impasse>,
         by_strategy: bool,
     ) -> Call<'a> {
-        Call { world, workspace, subject, impasse, by_strategy, steps: STEPS_PER_CALL, bytes: 0 }
+        Call {
+            world,
+            workspace,
+            subject,
+            impasse,
+            by_strategy,
+            left: 0,
+            steps: STEPS_PER_CALL,
+            bytes: 0,
+        }
     }
 
     fn task(&self, name: &Term) -> Result<Text, Fault> {

@@ -11,7 +11,7 @@ use crate::recall::Kind;
 use crate::reflect::{Halt, World, rules};
 use crate::solve::Fault;
 use crate::term::{Term, Text};
-use crate::theory::Expander;
+use crate::theory::{DOT, Expander};
 
 /// A threshold is set by so many of a case's values.
 const MOST_VALUES: usize = 64;
@@ -112,11 +112,13 @@ pub fn specialise(call: &mut Call, args: &[Term]) -> Replied {
     call.steps += fields.len() * spots.len() / 16;
     let tried: Vec<_> = chains
         .par_iter()
-        .map(|chain| try_chain(chain, &site, &trial, &cases, positives, world))
+        .map(|chain| {
+            try_chain(chain, (&site, own_problem.as_ref()), &trial, &cases, positives, world)
+        })
         .collect();
     for tried in tried {
-        let (additions, steps) = tried?;
-        call.pay(cases.len(), steps);
+        let (additions, solves, steps) = tried?;
+        call.pay(solves + cases.len() / 4, steps);
         found.extend(additions);
     }
 
@@ -172,32 +174,56 @@ impl Addition<'_> {
     }
 }
 
-/// What a chain covers or, if it measures a number, what each threshold on that does. Also its steps.
+/// The fields of the problem on which a chain depends, if it takes nothing else from its rule.
+fn fields_read<'a>(term: &'a Term, problem: &Term, next: u32, names: &mut Vec<&'a str>) -> bool {
+    match (term, term.as_goal()) {
+        (_, Some((DOT, [owner, Term::Text(name)]))) if owner == problem => {
+            names.push(name);
+            true
+        }
+        (Term::Var(var), _) => *var >= next,
+        _ => term.children().iter().all(|child| fields_read(child, problem, next, names)),
+    }
+}
+
+/// What a chain covers or, if it measures a number, what each threshold on that does. Also its solves
+/// and their steps. One that only reads fields is solved without its rule, once for the same values.
 fn try_chain<'a>(
     chain: &'a Chain,
-    site: &Site,
+    (site, whole): (&Site, Option<&Term>),
     trial: &Trial,
     cases: &[Case],
     positives: usize,
     world: &World,
-) -> Result<(Vec<(Coverage, Addition<'a>)>, u64), Halt> {
-    let literals = [&site.literals[..], &chain.literals].concat();
-    let query = Query::new(
-        Some(site.problem),
-        None,
-        &literals,
-        chain.measured.as_ref().unwrap_or(&true.into()),
-    );
+) -> Result<(Vec<(Coverage, Addition<'a>)>, usize, u64), Halt> {
+    let (mut names, wanted) = (Vec::new(), chain.measured.clone().unwrap_or(true.into()));
+    let mut parts = chain.literals.iter().chain(&chain.measured);
+    let whole = whole.filter(|own| parts.all(|part| fields_read(part, own, site.next, &mut names)));
+    let query = match whole {
+        Some(_) => Query::new(whole, None, &chain.literals, &wanted),
+        None => Query::new(
+            Some(site.problem),
+            None,
+            &[&site.literals[..], &chain.literals].concat(),
+            &wanted,
+        ),
+    };
     let (mut prover, most) =
         (trial.prover(world), if chain.measured.is_some() { MOST_VALUES } else { 1 });
     let (mut covered, mut least, mut greatest) = (Coverage::default(), Vec::new(), Vec::new());
+    let (mut known, mut solves) = (foldhash::HashMap::<_, Vec<Term>>::default(), 0);
     for (number, case) in cases.iter().enumerate() {
-        let values = match prover.solve(&query, case, most) {
-            Err(Halt::Fault(_)) => return Ok((Vec::new(), prover.take_steps())),
-            values => values?,
-        };
-        let (own, numbers) =
-            (Coverage::of(number, positives), values.iter().filter_map(Term::as_f64));
+        let key = (whole.is_some() && case.facts.is_none())
+            .then(|| Vec::from_iter(names.iter().map(|name| case.problem.get(name))));
+        if key.is_none() || !known.contains_key(&key) {
+            solves += 1;
+            match prover.solve(&query, case, most) {
+                Err(Halt::Fault(_)) => return Ok((Vec::new(), solves, prover.take_steps())),
+                values => known.insert(key.clone(), values?),
+            };
+        }
+        let (own, values) = (Coverage::of(number, positives), &known[&key]);
+        let numbers = values.iter().filter_map(Term::as_f64);
         covered = if values.is_empty() { covered } else { covered + own };
         least.extend(numbers.clone().reduce(f64::min).map(|value| (Term::number(value), own)));
         greatest.extend(numbers.reduce(f64::max).map(|value| (Term::number(value), own)));
@@ -209,7 +235,7 @@ fn try_chain<'a>(
             .map(|test| (test.coverage, Addition::Chain(chain, Some(test))))
             .collect(),
     };
-    Ok((found, prover.take_steps()))
+    Ok((found, solves, prover.take_steps()))
 }
 
 /// `features(Set, Features)`: tests that tell the cases apart, each as `feature(Path, Problem, Literals)`.
