@@ -8,7 +8,7 @@ use candle_nn::VarBuilder;
 use candle_transformers::models::bert::{BertModel, Config};
 use dashmap::DashMap;
 use rayon::prelude::*;
-use tokenizers::{Tokenizer, TruncationParams};
+use tokenizers::{EncodeOptions, Override, Tokenizer, TruncationParams};
 
 use super::files;
 
@@ -26,6 +26,7 @@ static LOADED: LazyLock<DashMap<String, Slot>> = LazyLock::new(DashMap::new);
 
 pub struct Model {
     tokenizer: Tokenizer,
+    options: EncodeOptions,
     bert: BertModel,
     length: usize,
 }
@@ -47,14 +48,13 @@ impl Model {
     }
 
     fn read(config: &Config, tokenizer: PathBuf, weights: PathBuf) -> Result<Model, Failure> {
-        let mut tokenizer = Tokenizer::from_file(tokenizer)?;
-        let max_length = MOST_TOKENS.min(config.max_position_embeddings);
-        tokenizer
-            .with_padding(None)
-            .with_truncation(Some(TruncationParams { max_length, ..Default::default() }))?;
+        let (tokenizer, mut cut) = (tokenizers::from_file(tokenizer)?, TruncationParams::default());
+        cut.max_length = MOST_TOKENS.min(config.max_position_embeddings);
+        let mut options = EncodeOptions::default();
+        (options.padding, options.truncation) = (Override::Off, cut.into());
         let weights = std::fs::read(weights)?;
         let weights = VarBuilder::from_buffered_safetensors(weights, DType::F32, &Device::Cpu)?;
-        Ok(Model { tokenizer, bert: BertModel::load(weights, config)?, length: config.hidden_size })
+        Ok(Model { tokenizer, options, bert: BertModel::load(weights, config)?, length: config.hidden_size })
     }
 
     /// How many numbers each vector has.
@@ -70,7 +70,7 @@ impl Model {
 
     fn vectors(&self, texts: &[&str]) -> Result<Vec<Vec<f32>>, Failure> {
         let tokens = |(number, text): (usize, &&str)| {
-            Ok((number, self.tokenizer.encode_fast(*text, true)?.get_ids().to_vec()))
+            Ok((number, self.tokenizer.encode(*text, &self.options).wait()?[0].ids().to_vec()))
         };
         let mut tokens: Vec<(usize, Vec<u32>)> =
             texts.par_iter().enumerate().map(tokens).collect::<Result<_, Failure>>()?;
