@@ -53,6 +53,7 @@ fn the_commands_in_the_readme_and_those_that_go_on_from_it_work_in_order() {
         include_str!("../../docs/replay.md"),
         include_str!("../../docs/history.md"),
         include_str!("../../docs/learners.md"),
+        include_str!("../../docs/proposals.md"),
     ];
     let openings = pages.map(|page| page.split("```").nth(1).unwrap());
     let commands: Vec<&str> = ([include_str!("../../README.md")].into_iter().chain(openings))
@@ -64,10 +65,10 @@ fn the_commands_in_the_readme_and_those_that_go_on_from_it_work_in_order() {
     assert!(commands.len() >= 5);
     for command in commands {
         let (status, output, errors) = mma(folder.path(), command, "");
-        // A backtest warns that the README's feedback was no audit, and a theory of its default.
+        // A backtest warns that the README's feedback was no audit, a theory of its default, and a run of a proposal.
         let is_quiet = !errors.contains("warning")
             || command.starts_with("backtest")
-            || command.ends_with("cup.mma");
+            || ["cup.mma", "lending.mma", "grant"].iter().any(|end| command.ends_with(end));
         assert!(status == 0 && !output.is_empty() && is_quiet, "{command}: {errors}");
     }
 }
