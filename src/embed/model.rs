@@ -54,7 +54,12 @@ impl Model {
         (options.padding, options.truncation) = (Override::Off, cut.into());
         let weights = std::fs::read(weights)?;
         let weights = VarBuilder::from_buffered_safetensors(weights, DType::F32, &Device::Cpu)?;
-        Ok(Model { tokenizer, options, bert: BertModel::load(weights, config)?, length: config.hidden_size })
+        Ok(Model {
+            tokenizer,
+            options,
+            bert: BertModel::load(weights, config)?,
+            length: config.hidden_size,
+        })
     }
 
     /// How many numbers each vector has.

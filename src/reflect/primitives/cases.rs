@@ -4,7 +4,7 @@ use foldhash::HashSet;
 use rayon::prelude::*;
 
 use super::sets::Set;
-use super::trial::{Case, Query};
+use super::trial::{Case, Query, Trial};
 use super::{Call, Replied, Reply, object};
 use crate::reflect::{Halt, rules};
 use crate::solve::Fault;
@@ -13,6 +13,8 @@ use crate::theory::Role;
 
 /// `holds/3` goes through so many solutions.
 const MOST_SOLUTIONS: usize = 1000;
+/// A trial remembers how so many tests came out.
+const MOST_TESTS: usize = 500;
 /// One thread takes so many cases at a time.
 const CHUNK: usize = 128;
 
@@ -70,38 +72,87 @@ pub fn solutions(call: &mut Call, args: &[Term]) -> Replied {
     Ok(Term::from_iter(found).into())
 }
 
-/// The first solution of `case(Problem, Answer, Literals)` for each member of a set.
-/// A fourth argument is what is wanted of it.
-fn first_solutions(call: &mut Call, args: &[Term]) -> Result<(Set, Vec<Tried>), Halt> {
-    let asked = rules::compact(&args[2]);
-    let Some(("case", [problem, answer, Term::List(literals), wanted @ ..])) = asked.as_goal()
-    else {
-        return Err(Fault::mismatch("case(Problem, Answer, Literals)", &args[2]).into());
-    };
-    let query =
-        Query::new(Some(problem), Some(answer), literals, wanted.first().unwrap_or(&true.into()));
-    let (set, world) = (call.set(&args[1])?, call.world);
-    let (cases, trial) = (call.cases(&set)?, call.trial(&args[0])?);
-    let chunk = |cases: &[Case]| {
-        let mut prover = trial.prover(world);
-        let first = |case| Ok((prover.solve(&query, case, 1)?.pop(), prover.take_steps()));
-        cases.iter().map(first).collect::<Result<Vec<_>, Halt>>()
-    };
-    let found = cases.par_chunks(CHUNK).map(chunk).collect::<Result<Vec<_>, _>>()?.concat();
-    call.pay(found.len(), found.iter().map(|(_, steps)| steps).sum());
-    Ok((set, found))
+/// The parts of `case(Problem, Answer, Literals)`, and of what is wanted if that is a fourth argument.
+struct Asked {
+    problem: Term,
+    answer: Term,
+    literals: Vec<Term>,
+    wanted: Term,
 }
 
-/// `satisfying(Rules, Set, case(Problem, Answer, Literals), Subset)`.
+impl Asked {
+    fn read(term: &Term) -> Result<Asked, Fault> {
+        match rules::compact(term).as_goal() {
+            Some(("case", [problem, answer, Term::List(literals), wanted @ ..])) => Ok(Asked {
+                problem: problem.clone(),
+                answer: answer.clone(),
+                literals: literals.to_vec(),
+                wanted: wanted.first().cloned().unwrap_or(true.into()),
+            }),
+            _ => Err(Fault::mismatch("case(Problem, Answer, Literals)", term)),
+        }
+    }
+
+    /// Its first solution for each member of a set.
+    fn solve(&self, call: &mut Call, trial: &Trial, set: &Set) -> Result<Vec<Tried>, Halt> {
+        let query =
+            Query::new(Some(&self.problem), Some(&self.answer), &self.literals, &self.wanted);
+        let (cases, world) = (call.cases(set)?, call.world);
+        let chunk = |cases: &[Case]| {
+            let mut prover = trial.prover(world);
+            let first = |case| Ok((prover.solve(&query, case, 1)?.pop(), prover.take_steps()));
+            cases.iter().map(first).collect::<Result<Vec<_>, Halt>>()
+        };
+        let found = cases.par_chunks(CHUNK).map(chunk).collect::<Result<Vec<_>, _>>()?.concat();
+        call.pay(found.len(), found.iter().map(|(_, steps)| steps).sum());
+        Ok(found)
+    }
+}
+
+fn first_solutions(call: &mut Call, args: &[Term]) -> Result<Vec<Tried>, Halt> {
+    let (trial, set) = (call.trial(&args[0])?, call.set(&args[1])?);
+    Asked::read(&args[2])?.solve(call, &trial, &set)
+}
+
+/// `satisfying(Rules, Set, case(Problem, Answer, Literals), Subset)`. A search tries the same tests in
+/// rule after rule, so each of the first literals that has no variable but the problem is solved once for a case.
 pub fn satisfying(call: &mut Call, args: &[Term]) -> Replied {
-    let (set, found) = first_solutions(call, args)?;
-    Ok(call.keep_part(&set, |member| found[member].0.is_some()).into())
+    let (trial, mut set) = (call.trial(&args[0])?, call.set(&args[1])?);
+    let mut asked = Asked::read(&args[2])?;
+    let is_open = (&asked.problem, &asked.answer) == (&Term::Var(0), &Term::Var(1));
+    let is_test = |literal: &&Term| {
+        let mut is_closed = is_open && **literal != "!";
+        literal.each_var(&mut |var| is_closed &= Term::Var(var) == asked.problem);
+        is_closed
+    };
+    let tests = asked.literals.iter().take_while(is_test).count();
+    let rest = asked.literals.split_off(tests);
+    for test in std::mem::take(&mut asked.literals) {
+        let mut verdicts = trial.verdicts.lock().expect("nothing panics under this lock");
+        let episode = |member: usize| set.index().episode(set.rows.spots[member]);
+        let known = verdicts.entry(test.clone()).or_default();
+        let new = part(&set, |member| !known.contains_key(&episode(member)));
+        let (problem, answer) = (asked.problem.clone(), asked.answer.clone());
+        let alone = Asked { problem, answer, literals: vec![test], wanted: true.into() };
+        for (spot, (found, _)) in new.rows.spots.iter().zip(alone.solve(call, &trial, &new)?) {
+            known.insert(set.index().episode(*spot), found.is_some());
+        }
+        call.steps += set.len() / 16;
+        set = part(&set, |member| known[&episode(member)]);
+        if verdicts.len() > MOST_TESTS {
+            verdicts.clear();
+        }
+    }
+    if tests == 0 || !rest.is_empty() {
+        let found = Asked { literals: rest, ..asked }.solve(call, &trial, &set)?;
+        set = part(&set, |member| found[member].0.is_some());
+    }
+    Ok(call.keep(set).into())
 }
 
 /// `results(Rules, Set, case(Problem, Answer, Literals, Wanted), Results)`.
 pub fn results(call: &mut Call, args: &[Term]) -> Replied {
     Ok(first_solutions(call, args)?
-        .1
         .into_iter()
         .filter_map(|(found, _)| found)
         .collect::<Term>()
@@ -110,7 +161,7 @@ pub fn results(call: &mut Call, args: &[Term]) -> Replied {
 
 /// `effort(Rules, Set, case(Problem, Answer, Literals), Steps)`.
 pub fn effort(call: &mut Call, args: &[Term]) -> Replied {
-    let steps: u64 = first_solutions(call, args)?.1.iter().map(|(_, steps)| steps).sum();
+    let steps: u64 = first_solutions(call, args)?.iter().map(|(_, steps)| steps).sum();
     Ok(Term::Int(steps as i64).into())
 }
 
@@ -120,9 +171,8 @@ pub fn without(call: &mut Call, args: &[Term]) -> Replied {
     let gone: HashSet<_> =
         others.rows.spots.iter().map(|spot| others.index().episode(*spot)).collect();
     call.steps += (set.len() + others.len()) / 8;
-    Ok(call
-        .keep_part(&set, |member| !gone.contains(&set.index().episode(set.rows.spots[member])))
-        .into())
+    let rest = part(&set, |member| !gone.contains(&set.index().episode(set.rows.spots[member])));
+    Ok(call.keep(rest).into())
 }
 
 /// `sample(Set, N, Sample)`: at most N members, drawn by a fixed seed, in their order.
@@ -133,12 +183,12 @@ pub fn sample(call: &mut Call, args: &[Term]) -> Replied {
     let mut turns: Vec<usize> = (0..set.len()).collect();
     fastrand::Rng::with_seed(0).shuffle(&mut turns);
     call.steps += set.len() / 8;
-    Ok(call.keep_part(&set, |member| turns[member] < *count as usize).into())
+    Ok(call.keep(part(&set, |member| turns[member] < *count as usize)).into())
 }
 
-impl Call<'_> {
-    fn keep_part(&mut self, set: &Set, test: impl Fn(usize) -> bool) -> Term {
-        let rows = set.rows.picked((0..set.len()).filter(|member| test(*member))).into();
-        self.keep(Set { rows, ..set.clone() })
+fn part(set: &Set, test: impl Fn(usize) -> bool) -> Set {
+    Set {
+        rows: set.rows.picked((0..set.len()).filter(|member| test(*member))).into(),
+        ..set.clone()
     }
 }

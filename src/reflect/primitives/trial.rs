@@ -1,9 +1,12 @@
 //! Runs goals under rules that are on trial, compiled as they would be if they were learned.
 
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use foldhash::HashMap;
 
 use super::Call;
 use super::sets::Set;
+use crate::memory::EpisodeId;
 use crate::reflect::attempt::facts;
 use crate::reflect::scope::Scope;
 use crate::reflect::{Attempt, Halt, MOST_CASES, Machines, Progress, World, rules};
@@ -23,6 +26,8 @@ pub struct Trial {
     pub program: Arc<Program>,
     /// The predicates that a method may call.
     pub usable: OnceLock<Vec<Predicate>>,
+    /// Whether tests of a problem have held for episodes.
+    pub verdicts: Mutex<HashMap<Term, HashMap<EpisodeId, bool>>>,
 }
 
 /// An episode that rules are run on.
@@ -170,7 +175,13 @@ impl Call<'_> {
         trials.truncate(KEPT - 1);
         trials.insert(
             0,
-            Trial { rules: rules.clone(), program: scope.program, usable: OnceLock::new() }.into(),
+            Trial {
+                rules: rules.clone(),
+                program: scope.program,
+                usable: OnceLock::new(),
+                verdicts: Mutex::default(),
+            }
+            .into(),
         );
         Ok(trials[0].clone())
     }
