@@ -299,17 +299,29 @@ fn print(theory: &Theory, knowledge: &Knowledge, out: &mut String) -> std::fmt::
         Role::Plain | Role::Proposed { .. } => {}
     }
     theory.dynamic.iter().try_for_each(|predicate| writeln!(out, ":- dynamic {predicate}."))?;
-    let is_revised = |group: &&[Arc<Clause>]| {
-        theory.role == Role::Plain && knowledge.revised.contains_key(&group[0].predicate())
-    };
     // A model's rules only apply where all other methods have failed.
     let mut clauses = theory.clauses().to_vec();
     if let Role::Learned { rules, .. } = theory.role {
         clauses.rotate_left(rules.min(theory.clauses().len()));
     }
-    for group in
-        clauses.chunk_by(|a, b| a.predicate() == b.predicate()).filter(|group| !is_revised(group))
-    {
+    // A method that a revision has replaced can still be called by its name.
+    let mut replaced = Vec::new();
+    clauses.retain(|clause| {
+        let reviser =
+            knowledge.revised.get(&clause.predicate()).filter(|_| theory.role == Role::Plain);
+        let Some((learned, _)) = reviser.and_then(|task| knowledge.learned(task)) else {
+            return true;
+        };
+        let is_kept = || learned.clauses().iter().any(|own| canonical(own) == canonical(clause));
+        clause
+            .name
+            .as_ref()
+            .filter(|_| !is_kept())
+            .inspect(|name| replaced.push(Term::from(*name)))
+            .is_some()
+    });
+    replaced.iter().try_for_each(|name| writeln!(out, ":- spare({name})."))?;
+    for group in clauses.chunk_by(|a, b| a.predicate() == b.predicate()) {
         out.push('\n');
         for clause in group {
             // A written method that a revision has kept keeps its name.

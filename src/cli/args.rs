@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::builder::NonEmptyStringValueParser;
 use clap::{Parser, Subcommand};
-use massive_memory::input::{DateOrder, Decimal, Format};
+use massive_memory::input::{DateOrder, Decimal, Format, is_prolog};
 use massive_memory::{DEFAULT_EMBEDDER, Distance, Kind, Limits, MAX_NESTING};
 
 use crate::output::Failure;
@@ -194,7 +194,7 @@ pub struct Cases {
     pub task: String,
     /// A table (CSV, TSV, xlsx), JSON Lines, a JSON array, or pos/1 and neg/1 facts; `-` is standard input
     pub file: PathBuf,
-    /// The column that holds the answers. A .pl file of pos/1 and neg/1 facts needs none
+    /// The column that holds the answers. Examples in a .pl, .f or .n file need none
     #[arg(long, value_name = "COLUMN")]
     pub answer: Option<String>,
     #[command(flatten)]
@@ -203,9 +203,11 @@ pub struct Cases {
 
 impl Cases {
     pub fn answer(&self) -> Result<&str, Failure> {
-        let is_prolog = self.file.extension().is_some_and(|own| own.eq_ignore_ascii_case("pl"));
         let missing = "say which column holds the answers, with --answer <COLUMN>";
-        self.answer.as_deref().or(is_prolog.then_some("holds")).ok_or(Failure::Usage(missing))
+        self.answer
+            .as_deref()
+            .or(is_prolog(&self.file).then_some("holds"))
+            .ok_or(Failure::Usage(missing))
     }
 }
 

@@ -55,7 +55,7 @@ pub fn earlier(fit: &Fit) -> String {
     )
 }
 
-fn expected(fit: &Fit) -> String {
+pub fn expected(fit: &Fit) -> String {
     let cases = format!(
         "on {}{}",
         counted(fit.measured, "case"),

@@ -63,8 +63,10 @@ impl Session {
                 } else {
                     output.during("learning", learner.learn(&task)).await?
                 };
-                output.notes("note", dry_run.then_some("this is a dry run, so none of it is kept"));
-                output.one(&learned, |learned| report::learned(learned))
+                output.one(&learned, |learned| match dry_run {
+                    true => report::rehearsed(learned),
+                    false => report::learned(learned),
+                })
             }
             Command::Proposals { accept: Some(proposal), .. } => {
                 let loaded = output.during("compiling", agent.accept(proposal)).await?;

@@ -129,6 +129,19 @@ pub fn learned(learned: &Learned) -> String {
     text + &indented(&learned.reasons) + &indented(&learned.diff)
 }
 
+pub fn rehearsed(learned: &Learned) -> String {
+    let Learned { strategy, added, removed, reasons, diff, .. } = learned;
+    let fit = learned
+        .fit
+        .as_ref()
+        .map(|fit| format!("\n{}", crate::fit::expected(fit)))
+        .unwrap_or_default();
+    let (added, details) = (counted(*added, "clause"), indented(reasons) + &indented(diff));
+    format!(
+        "Strategy {strategy} would add {added} and drop {removed}. Nothing is kept.{fit}{details}"
+    )
+}
+
 /// The first of some lines, as a paragraph after another.
 pub fn indented(lines: &[String]) -> String {
     let cut = |line: &String| {

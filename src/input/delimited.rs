@@ -89,7 +89,7 @@ fn sniff(text: &str) -> u8 {
             .ok()
             .map(|found| found.dialect.delimiter)
     };
-    let found = [b'\t', b';'].into_iter().find(regular).or_else(|| sniffed().filter(plausible));
+    let found = (*b"\t;").into_iter().find(regular).or_else(|| sniffed().filter(plausible));
     found.or_else(|| SEPARATORS.into_iter().find(plausible)).unwrap_or(b',')
 }
 

@@ -1,19 +1,36 @@
-//! Examples of a relation, as `pos/1` and `neg/1` facts.
+//! Examples of a relation, as `pos/1` and `neg/1` facts, or as bare facts in Aleph's `.f` and `.n` files.
+
+use std::path::Path;
 
 use super::{Contents, Options, refuse};
 use crate::{Kind, Problems, Record, Result, Term, Text, Theory};
 
-pub fn are_examples(text: &str) -> bool {
+/// Whether a file is named as Prolog systems name them.
+pub fn is_prolog(name: impl AsRef<Path>) -> bool {
+    ["pl", "f", "n"].contains(&extension(name.as_ref()).as_str())
+}
+
+fn extension(name: &Path) -> String {
+    name.extension().unwrap_or_default().to_string_lossy().to_lowercase()
+}
+
+pub fn are_examples(name: &str, text: &str) -> bool {
     let mut lines = text.lines().map(str::trim_start);
     let first =
         lines.find(|line| !line.is_empty() && !line.starts_with('%') && !line.starts_with(":-"));
-    first.is_some_and(|line| line.starts_with("pos(") || line.starts_with("neg("))
+    is_prolog(name)
+        || first.is_some_and(|line| line.starts_with("pos(") || line.starts_with("neg("))
 }
 
 /// Each is a problem with the fields `arg1`, `arg2` and so on, whose answer is `true` or `false`.
 pub fn read(name: &str, text: &str, options: &Options) -> Result<Contents> {
     let theory = Theory::read(name, text, options.limits.nesting)?;
     let (mut records, mut lines, mut relation) = (Vec::new(), Vec::new(), None);
+    let implied = match extension(name.as_ref()).as_str() {
+        "f" => Some("pos"),
+        "n" => Some("neg"),
+        _ => None,
+    };
     for clause in theory.clauses() {
         let wrong = |why: &str| refuse(name, clause.place.line, why);
         let (sign, (own, args)) = match clause.head.as_goal() {
@@ -26,6 +43,13 @@ pub fn read(name: &str, text: &str, options: &Options) -> Result<Contents> {
                         .as_goal()
                         .ok_or_else(|| wrong("an example is a goal, as in pos(f(a))"))?,
                 )
+            }
+            Some(bare)
+                if let Some(sign) = implied
+                    && clause.body.is_empty()
+                    && clause.head.is_ground() =>
+            {
+                (sign, bare)
             }
             _ => {
                 return Err(wrong(

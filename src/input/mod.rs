@@ -26,6 +26,7 @@ use std::path::Path;
 use encoding_rs::{Encoding, UTF_8};
 
 pub use dates::DateOrder;
+pub use examples::is_prolog;
 pub use numbers::Decimal;
 pub use review::{Review, Reviewed};
 pub use table::Table;
@@ -89,7 +90,7 @@ pub fn parse(name: &str, bytes: &[u8], options: &Options) -> Result<Contents> {
     let text = decode(name, bytes, options.encoding.as_deref())?;
     if json::is_json(name, &text) {
         json::read(name, &text, options)
-    } else if examples::are_examples(&text) {
+    } else if examples::are_examples(name, &text) {
         examples::read(name, &text, options)
     } else {
         delimited::read(name, &text, options)

@@ -161,6 +161,6 @@ pub fn thresholds(least: Vec<(Term, Coverage)>, greatest: Vec<(Term, Coverage)>)
 fn between(low: f64, high: f64) -> f64 {
     let middle = low.midpoint(high);
     let rounded = (0..17).filter_map(|digits| format!("{middle:.digits$e}").parse::<f64>().ok());
-    let floor = Some(middle.floor()).filter(|_| low.fract() == 0.0 && high - low == 1.0);
+    let floor = (low.fract() == 0.0 && high - low == 1.0).then(|| middle.floor());
     floor.into_iter().chain(rounded).find(|cut| (low..high).contains(cut)).unwrap_or(low)
 }

@@ -136,18 +136,20 @@ impl Revision {
 
     /// Takes the rules of each predicate that they define otherwise than the written theories do.
     fn redefine(&mut self, rules: &[Term], knowledge: &Knowledge) -> Result<(), Fault> {
-        let mut defined = IndexMap::<Predicate, [Vec<String>; 2], RandomState>::default();
+        let mut defined = IndexMap::<Predicate, [Vec<String>; 3], RandomState>::default();
         for rule in rules {
             let clause = rules::clause(rule)?;
-            defined.entry(clause.predicate()).or_default()[1].push(clause.to_string());
+            let [_, own, safe] = defined.entry(clause.predicate()).or_default();
+            own.push(clause.to_string());
+            safe.push(rules::clause(&rules::guarded(rule))?.to_string());
         }
         for clause in knowledge.written() {
-            if let Some([written, _]) = defined.get_mut(&clause.predicate()) {
+            if let Some([written, ..]) = defined.get_mut(&clause.predicate()) {
                 written.push(rules::canonical(clause));
             }
         }
-        for (predicate, [written, own]) in
-            defined.into_iter().filter(|(_, [written, own])| written != own)
+        for (predicate, [written, own, safe]) in
+            defined.into_iter().filter(|(_, [written, own, _])| written != own)
         {
             if let Some(other) =
                 knowledge.revised.get(&predicate).filter(|other| **other != self.task)
@@ -157,7 +159,10 @@ impl Revision {
                 )));
             }
             self.revised.extend((!written.is_empty()).then_some(predicate));
-            self.clauses.extend(own);
+            let written: HashSet<String> = written.into_iter().collect();
+            let each = own.into_iter().zip(safe);
+            self.clauses
+                .extend(each.map(|(own, safe)| if written.contains(&own) { own } else { safe }));
         }
         Ok(())
     }

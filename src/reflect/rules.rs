@@ -124,6 +124,25 @@ pub fn clause(term: &Term) -> Result<Clause, Fault> {
     Ok(Clause { id: ClauseId(0), name: None, head, body, names, place })
 }
 
+/// A rule or a goal in which each division is preceded by a test of its divisor. An edit may have
+/// parted it from the condition or the earlier rule that kept it from dividing by zero.
+pub fn guarded(term: &Term) -> Term {
+    let Some(("is" | "<" | ">" | "=<" | ">=" | "=:=" | "=\\=", [_, _])) = term.as_goal() else {
+        return term.map(guarded);
+    };
+    let mut whole = term.clone();
+    // Outer divisions come first, so the test of an inner one ends up before theirs.
+    term.walk(&mut |part| {
+        if let Some(("/" | "//" | "mod" | "rem" | "div", [_, divisor])) = part.as_goal()
+            && divisor.as_f64().is_none()
+        {
+            let test = Term::apply("=\\=", [divisor.clone(), Term::Int(0)]);
+            whole = Term::apply(",", [test, whole.clone()]);
+        }
+    });
+    whole
+}
+
 /// A clause's text, whatever its variables were called and without its own name.
 pub fn canonical(own: &Clause) -> String {
     clause(&own.to_term()).as_ref().unwrap_or(own).to_string()

@@ -143,7 +143,7 @@ impl<'a> Reference<'a> {
             (Term::Var(var), other) | (other, Term::Var(var)) => {
                 let mut cyclic = false;
                 other.each_var(&mut |inner| cyclic |= inner == var);
-                self.bindings.borrow_mut()[var as usize] = Some(other).filter(|_| !cyclic);
+                self.bindings.borrow_mut()[var as usize] = (!cyclic).then_some(other);
                 bound.push(var as usize);
                 (!cyclic).then_some(true)
             }

@@ -105,7 +105,7 @@ fn solutions(
         &Term::apply(",", [bind, goal.body[0].clone()]),
         whole + 1,
         Budget::default(),
-        Some(&overlay).filter(|_| laid > 0),
+        (laid > 0).then_some(&overlay),
     );
     loop {
         match machine.run(turn).unwrap() {

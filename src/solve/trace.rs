@@ -110,7 +110,7 @@ impl Tracer {
             Some(parent) => {
                 Some(&mut self.attempts[parent].causes).filter(|causes| causes.len() < MOST_CAUSES)
             }
-            None => Some(&mut self.roots).filter(|_| depth == 0),
+            None => (depth == 0).then_some(&mut self.roots),
         };
         let attempt = siblings.map(|siblings| siblings.push(number)).map(|()| {
             let step = Step {

@@ -35,9 +35,21 @@ impl Theory {
                         all.iter().map(|new| new.to_string().replace('\n', newline))
                     };
                     let own = source[span.clone()].trim_end();
-                    let kept = (!splice.is_removed).then(|| own.into());
-                    let lines: Vec<String> =
-                        written(&splice.before).chain(kept).chain(written(&splice.after)).collect();
+                    // A clause that goes may have its author's comments inside it.
+                    let remarks =
+                        || own.lines().map(|line| format!("% {line}")).collect::<Vec<_>>();
+                    let kept = match splice.is_removed {
+                        true if own.contains('%') || own.contains("/*") => remarks(),
+                        true => Vec::new(),
+                        false => vec![own.into()],
+                    };
+                    // Nothing may follow a comment on its line.
+                    let end = (splice.is_removed && !kept.is_empty()).then(String::new);
+                    let lines: Vec<String> = written(&splice.before)
+                        .chain(kept)
+                        .chain(written(&splice.after))
+                        .chain(end)
+                        .collect();
                     text.extend([&source[copied..span.start], &lines.join(newline)]);
                     copied = span.start + own.len();
                     if lines.is_empty()

@@ -214,8 +214,8 @@ impl<'a> Parser<'a> {
     }
 
     fn infix(&self) -> Option<(&'a str, Operator)> {
-        let name = Some(self.text())
-            .filter(|_| matches!(self.token, Token::Word | Token::Symbol | Token::Mark(',')))?;
+        let name = matches!(self.token, Token::Word | Token::Symbol | Token::Mark(','))
+            .then(|| self.text())?;
         Some((name, *self.operators.infix.get(name)?))
     }
 

@@ -302,6 +302,12 @@ async fn aq_recovers_the_monks_concepts_and_ga_aq_their_fields() {
         );
         mentions(&scratch.using("ga_aq").learn("t").await.unwrap().reasons.join("\n"), &[fields]);
     }
+    // One label in 20 is wrong, as in the third of the MONK's problems.
+    let mut noisy = third.clone();
+    noisy.iter_mut().step_by(19).for_each(|robot| robot["t"] = json!(robot["t"] == false));
+    let scratch = knowing("", "t", Problems::new(&noisy).unwrap()).await;
+    assert!(scratch.using("aq_ga").learn("t").await.unwrap().clauses < 10);
+    assert!(accuracy(&scratch, "t", &third).await > 0.95);
     // An untrained network answers as the rules that it was made from.
     let scratch = knowing("", "t", Problems::new(&first).unwrap()).await;
     scratch.using("then(aq, kbann(0))").learn("t").await.unwrap();
@@ -425,7 +431,7 @@ fn advice_says_which_strategies_fit_and_changes_nothing() {
     );
     mentions(
         &mma(at, "learn cup --advise", "").1,
-        &["only too general", "ebg does not fit: it takes a theory that is right"],
+        &["only too general", "ebg does not fit: it is for a theory that is right"],
     );
 
     lines(at, "learn cup --strategy iou", "");

@@ -25,6 +25,7 @@ mod reflection;
 mod replay;
 mod retrieval;
 mod round_trip;
+mod soundness;
 mod status;
 mod strategies;
 mod text;

@@ -1,5 +1,7 @@
 //! Gives a task's rules, and runs any rules on a set of cases.
 
+use std::sync::Arc;
+
 use foldhash::HashSet;
 use rayon::prelude::*;
 
@@ -9,7 +11,7 @@ use super::{Call, Replied, Reply, object};
 use crate::reflect::{Halt, rules};
 use crate::solve::Fault;
 use crate::term::Term;
-use crate::theory::Role;
+use crate::theory::{Predicate, Role, Theory};
 
 /// `holds/3` goes through so many solutions.
 const MOST_SOLUTIONS: usize = 1000;
@@ -32,18 +34,35 @@ pub fn current_rules(call: &mut Call, args: &[Term]) -> Replied {
     if let Some([assumed, _]) = &call.workspace.assumed {
         return Ok(assumed.clone().into());
     }
-    let mut serving = knowledge
-        .all_methods()
-        .filter(|method| method.task() == task)
-        .map(|method| &knowledge.theories[method.theory]);
-    if let Some(class) = serving.find(|theory| matches!(theory.role, Role::Class(..))) {
-        return Err(Fault::Declined(format!(
-            "task {task} has methods in the class `{}`, and only plain theories can be revised; `default` and `induction` can learn it",
-            class.name()
-        ))
-        .into());
-    }
-    Ok(rules::listed(knowledge.rules_of(&task)).into())
+    let rules = knowledge.rules_of(&task);
+    let called = rules.iter().flat_map(|clause| rules::calls(clause));
+    let used: HashSet<Predicate> = called.chain([Predicate::new(&task, 2)]).collect();
+    let is_rival = |theory: &&Arc<Theory>| {
+        matches!(theory.role, Role::Class(..))
+            && theory.clauses().iter().any(|clause| used.contains(&clause.predicate()))
+    };
+    let why = match knowledge.theories.iter().find(is_rival) {
+        Some(class) => format!("has rules in the class `{}`, and only plain theories can be revised", class.name()),
+        None if knowledge.choosers.contains_key(&task) => {
+            "has its methods chosen for each problem, and only those in written order can be revised".into()
+        }
+        None => return Ok(rules::listed(rules).into()),
+    };
+    Err(Fault::Declined(format!("task {task} {why}; `default` and `induction` can learn it"))
+        .into())
+}
+
+/// `callers(Name/Arity, Predicates)`: the other predicates whose written clauses call it.
+pub fn callers(call: &mut Call, args: &[Term]) -> Replied {
+    let calling = call
+        .world
+        .knowledge
+        .written()
+        .filter(|clause| rules::calls(clause).any(|own| own.to_term() == args[0]));
+    let mut others: Vec<Term> =
+        calling.map(|clause| clause.predicate().to_term()).filter(|own| *own != args[0]).collect();
+    others.dedup();
+    Ok(Term::from_iter(others).into())
 }
 
 /// `'$assumed'(Rules-Cases)`.

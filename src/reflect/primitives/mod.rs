@@ -87,7 +87,7 @@ pub(super) enum Reply {
 type Replied = Result<Reply, Halt>;
 type Function = fn(&mut Call, &[Term]) -> Replied;
 
-const PRIMITIVES: [(&str, usize, Function); 45] = [
+const PRIMITIVES: [(&str, usize, Function); 46] = [
     ("retrieve", 3, retrieve::retrieve),
     ("order", 3, preferences::order),
     ("size", 2, |call, args| Ok(Term::Int(call.set(&args[0])?.len() as i64).into())),
@@ -118,6 +118,7 @@ const PRIMITIVES: [(&str, usize, Function); 45] = [
     ("$field_at", 3, field_at),
     ("$objects", 3, model::objects),
     ("current_rules", 2, cases::current_rules),
+    ("callers", 2, cases::callers),
     ("$assume", 3, cases::assume),
     ("$assumed", 1, cases::assumed),
     ("steps_left", 1, |call, _| Ok(Term::Int(call.left.min(i64::MAX as u64) as i64).into())),

@@ -25,6 +25,8 @@ enum Addition<'a> {
     Chain(&'a Chain, Option<Test>),
 }
 
+type Additions<'a> = Vec<(Coverage, Addition<'a>)>;
+
 #[derive(Default)]
 struct Options<'a> {
     best: usize,
@@ -108,7 +110,7 @@ pub fn specialise(call: &mut Call, args: &[Term]) -> Replied {
         let tests = field_tests(keep.index(), path, &spots, positives).into_iter();
         tests.map(|test| (test.coverage, Addition::Field(path, test)))
     });
-    let mut found: Vec<(Coverage, Addition)> = tests.collect();
+    let mut found: Additions = tests.collect();
     call.steps += fields.len() * spots.len() / 16;
     let tried: Vec<_> = chains
         .par_iter()
@@ -195,7 +197,7 @@ fn try_chain<'a>(
     cases: &[Case],
     positives: usize,
     world: &World,
-) -> Result<(Vec<(Coverage, Addition<'a>)>, usize, u64), Halt> {
+) -> Result<(Additions<'a>, usize, u64), Halt> {
     let (mut names, wanted) = (Vec::new(), chain.measured.clone().unwrap_or(true.into()));
     let mut parts = chain.literals.iter().chain(&chain.measured);
     let whole = whole.filter(|own| parts.all(|part| fields_read(part, own, site.next, &mut names)));

@@ -150,7 +150,7 @@ impl Call<'_> {
         let (mut own, knowledge) = (Theory::default(), &self.world.knowledge);
         own.clauses = listed
             .iter()
-            .map(|rule| rules::clause(rule).map(Arc::new))
+            .map(|rule| rules::clause(&rules::guarded(rule)).map(Arc::new))
             .collect::<Result<_, _>>()?;
         own.revised = own.clauses.iter().map(|clause| clause.predicate()).collect();
         own.revised.dedup();
