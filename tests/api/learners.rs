@@ -427,7 +427,7 @@ fn advice_says_which_strategies_fit_and_changes_nothing() {
     lines(at, "load theories/domains/cup.mma", "");
     assert_eq!(
         fitting("learn cup --advise", "advice"),
-        "default occam ioe ebl_vs iou enigma either kbann kbann_rules"
+        "default occam ioe iou enigma either kbann kbann_rules"
     );
     mentions(
         &mma(at, "learn cup --advise", "").1,

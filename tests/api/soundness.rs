@@ -155,3 +155,27 @@ async fn examples_are_known_by_the_names_of_their_files() {
         .unwrap();
     mentions(&all, &["2"]);
 }
+
+#[tokio::test]
+async fn enigma_follows_alternatives_and_values_down_a_theory() {
+    let theory = "t(P, yes) :- fit(P).  t(_, no).  fit(P) :- at(P, acme).  fit(P) :- at(P, orb).
+        at(P, Employer) :- P.employer = Employer, years(P, N), N >= 0, P.debt < 80.  years(P, N) :- N is P.age - 18.";
+    let learned = knowing(theory, "t", loans()).await.using("enigma(0)").learn("t").await.unwrap();
+    mentions(&learned.reasons[0], &["90 of the 90"]);
+    assert_eq!(learned.added, 2, "{learned:?}");
+}
+
+#[tokio::test]
+async fn a_recursive_rule_is_repaired_and_no_network_is_advised_for_it() {
+    let theory = "t(P, true) :- above(P.a, P.b).  t(_, false).  above(X, Y) :- boss(X, Y).  above(X, Y) :- boss(X, Z), senior(Z), above(Z, Y).
+        boss(a, b).  boss(b, c).  boss(c, d).  boss(d, e).  senior(b).";
+    let pairs =
+        ('a'..='e').flat_map(|a| ('a'..='e').map(move |b| json!({"a": a, "b": b, "t": a < b})));
+    let scratch = knowing(theory, "t", Problems::new(pairs).unwrap()).await;
+    let advice = scratch.using("advice").rehearse("t").await.unwrap().reasons.join("\n");
+    mentions(&advice, &["kbann does not fit: the rules are recursive.", "either fits."]);
+    assert_eq!(
+        scratch.using("either").learn("t").await.unwrap().diff[1..],
+        ["+ above(A, B) :- boss(A, C), above(C, B)."]
+    );
+}
