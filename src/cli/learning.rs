@@ -128,7 +128,9 @@ fn reply(text: &str) -> Option<Option<bool>> {
 /// The replies by their questions, or else the number of a line that is neither one nor a comment.
 fn replies(text: &str) -> std::result::Result<HashMap<String, bool>, usize> {
     let mut all = HashMap::new();
-    for (number, line) in (1_usize..).zip(text.lines().map(str::trim)) {
+    for (number, line) in
+        (1_usize..).zip(text.lines().flat_map(|line| line.split('\r')).map(str::trim))
+    {
         if !line.is_empty() && !line.starts_with('%') {
             let (question, given) = line.split_at(line.rfind('?').ok_or(number)? + 1);
             all.extend(reply(given).ok_or(number)?.map(|yes| (question.into(), yes)));

@@ -226,6 +226,12 @@ fn disciple_takes_replies_from_a_file_and_lists_the_questions_that_are_open() {
     let learned =
         lines(at, "learn attach --replies theories/domains/loudspeakers.replies", "").remove(0);
     assert_eq!(open(learned), [""; 0]);
+    let old_mac = include_str!("../../theories/domains/loudspeakers.replies").replace('\n', "\r");
+    lines(at, "unload attach.learned", "");
+    assert_eq!(
+        open(lines(at, "learn attach --strategy disciple --replies -", &old_mac).remove(0)),
+        [""; 0]
+    );
     assert_eq!(lines(at, ask, "")[0]["answer"][0], json!(["apply", "neoprene", "ring"]));
 }
 
