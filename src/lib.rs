@@ -36,6 +36,8 @@
 #![warn(missing_docs)]
 
 // Each module imports only from those above it.
+pub mod picture;
+
 mod term;
 
 mod theory;
@@ -45,6 +47,8 @@ mod solve;
 mod memory;
 
 mod recall;
+
+mod plan;
 
 mod learn;
 
@@ -59,7 +63,7 @@ pub use agent::*;
 pub use async_trait::async_trait;
 pub use embed::DEFAULT_EMBEDDER;
 pub use learn::Fit;
-pub use memory::{BadEpisodeId, Damage, EpisodeId, Existing, ImpasseKind, StoreError};
+pub use memory::{BadEpisodeId, Damage, EpisodeId, Existing, ImpasseKind, StoreError, lesson};
 pub use recall::{Distance, Kind, Neighbour};
 pub use reflect::{Failure, Primitive};
 pub use solve::{Fault, SolveError};

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::compute::compute;
 use super::feedback::respell;
 use super::keeper::{Needs, View};
-use super::learn::Cause;
+use super::lesson::Cause;
 use super::problems::to_term;
 use super::versions::{Draft, Occasion};
 use super::{Agent, Error, Result};

@@ -1,5 +1,6 @@
 //! Asking, and recalling precedents without asking.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -8,7 +9,8 @@ use serde::Serialize;
 use super::compute::compute;
 use super::intake::Intake;
 use super::keeper::Needs;
-use super::learn::{Cause, is_probation_over};
+use super::learn::is_probation_over;
+use super::lesson::Cause;
 use super::solving::Job;
 use super::teach::CHUNK;
 use super::versions::Draft;
@@ -131,8 +133,13 @@ impl Agent {
             let footing = world.footing();
             revisions.iter_mut().for_each(|revision| revision.rests_on = footing.clone());
         }
+        let asking = revisions.iter().filter(|own| own.reconsiders).map(|own| own.task.clone());
+        let asking: BTreeSet<Text> = asking.collect();
         if let Err(error) = self.submit(&view, revisions).await {
             warnings.push(format!("what the strategy constructed was not kept: {error}"));
+        }
+        for task in asking {
+            self.relearn(&task, Cause::Question, &mut warnings).await;
         }
         if self.as_of.is_none() && is_probation_over(&view, task, total) {
             self.relearn(task, Cause::Use, &mut warnings).await;

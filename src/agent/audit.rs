@@ -59,7 +59,10 @@ pub fn examine(id: EpisodeId, entry: &Entry) -> Result<Examined, String> {
             return Err("its truth is no answer".into());
         }
         Entry::Feedback { episode, .. } => (Sort::Other, vec![Need::Episode(*episode)]),
-        Entry::Erased(_) => (Sort::Other, Vec::new()),
+        Entry::Lesson(lesson) if !lesson.is_sound() => {
+            return Err("its plan has a step out of order".into());
+        }
+        Entry::Lesson(_) | Entry::Erased(_) => (Sort::Other, Vec::new()),
     };
     Ok(Examined { position, sort, needs })
 }

@@ -234,7 +234,9 @@ impl Bench<'_> {
     /// The world once its strategy has learned from the precedents.
     async fn learned(&self, mut world: Arc<World>) -> Result<Arc<World>> {
         let strategy = world.strategy(&self.task);
-        if let Some(theory) = self.agent.learned_theory(&world, &self.task, &strategy).await? {
+        if let Some(theory) =
+            self.agent.learned_theory(&world, (&self.task, &strategy), None).await?
+        {
             let knowledge = scratch(&world.knowledge, |_| true, &[theory])?;
             Arc::make_mut(&mut world).know(knowledge.into());
         }
@@ -242,7 +244,8 @@ impl Bench<'_> {
     }
 
     async fn learn_in(&self, life: &mut Life) -> Result<()> {
-        if let Some(theory) = life.lesson(self.agent, &life.world.strategy(&self.task)).await? {
+        if let (_, Some(theory)) = life.lesson(self.agent, &life.world.strategy(&self.task)).await?
+        {
             life.know(scratch(&life.world.knowledge, |_| true, &[theory])?.into());
         }
         Ok(())

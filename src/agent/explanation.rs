@@ -5,6 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::Answer;
+use crate::memory::lesson::Lesson;
 use crate::memory::{EpisodeId, ImpasseKind};
 use crate::term::{Term, Text};
 
@@ -29,6 +30,9 @@ pub struct Explanation {
     pub heard: Option<Term>,
     /// What was tried, in order, and then the subtasks that were called.
     pub reasons: Vec<Reason>,
+    /// All that happened, if it is a learning episode. That has no problem, answer or reasons.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lesson: Option<Box<Lesson>>,
 }
 
 /// One node of an explanation.
@@ -377,6 +381,9 @@ impl fmt::Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Answer { episode, answer, .. } = &self.answer;
         writeln!(f, "episode  {episode}, {}", self.time)?;
+        if let Some(lesson) = &self.lesson {
+            return write!(f, "{lesson}");
+        }
         let fields = self.problem.as_record().into_iter().flat_map(|record| record.fields());
         writeln!(
             f,

@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use super::compute::compute;
 use super::keeper::{Needs, View};
-use super::learn::Cause;
+use super::lesson::Cause;
 use super::log::Logged;
 use super::problems::to_term;
 use super::versions::Draft;

@@ -4,7 +4,6 @@
 //! A group that panics or runs past its deadline is split, so that only the impasse at fault fails,
 //! and no result depends on what it was grouped with. Dropping a supervisor ends its actors.
 
-use std::pin::Pin;
 use std::sync::Arc;
 
 use tokio::task::{JoinError, JoinSet};
@@ -13,13 +12,14 @@ use tracing::Instrument;
 
 use super::compute;
 use super::solving::{GROUP, Job};
-use super::{Agent, Error};
+use super::{Agent, Boxed, Error};
 use crate::memory::Move;
 use crate::reflect::{Attempt, Conclusion, Impasse, Progress, World};
 use crate::term::Term;
 
 /// How many methods in Rust may be at work at once. They are likely to wait more than they compute.
 const MOST_BOUND: usize = 64;
+const CANCELLED: &str = "it was cancelled";
 
 /// One for each impasse, in order, or else the place of one that has a fault.
 type Concluded = Result<Vec<Conclusion>, (usize, Error)>;
@@ -37,7 +37,7 @@ impl Agent {
         &'a self,
         world: &'a Arc<World>,
         impasses: Vec<Arc<Impasse>>,
-    ) -> Pin<Box<dyn Future<Output = Concluded> + Send + 'a>> {
+    ) -> Boxed<'a, Concluded> {
         // It is boxed because an actor can meet impasses of its own.
         Box::pin(async move {
             let mut conclusions: Vec<Option<Conclusion>> =
@@ -78,7 +78,7 @@ impl Agent {
                         continue;
                     }
                     Some(Ok((actor, Err(stopped)))) => (actor, stopped),
-                    Some(Err(error)) => (error.id(), panicked(error)),
+                    Some(Err(error)) => (error.id(), Stopped::Failed(panicked(error))),
                 };
                 match groups[&actor] {
                     &[only] => conclusions[only] = Some(self.failed(&impasses[only], stopped)),
@@ -181,7 +181,7 @@ impl Agent {
     fn failed(&self, impasse: &Impasse, stopped: Stopped) -> Conclusion {
         let failure = match stopped {
             Stopped::Overdue => format!("it passed its deadline of {:?}", self.limits.deadline),
-            Stopped::Cancelled => "it was cancelled".into(),
+            Stopped::Cancelled => CANCELLED.into(),
             Stopped::Failed(why) => why,
         };
         tracing::warn!(task = %impasse.task, strategy = %impasse.strategy, failure, "an inference method failed");
@@ -194,16 +194,17 @@ impl Agent {
     }
 }
 
-fn panicked(error: JoinError) -> Stopped {
-    let Ok(panic) = error.try_into_panic() else { return Stopped::Cancelled };
+/// Why an actor ended before its time.
+pub(super) fn panicked(error: JoinError) -> String {
+    let Ok(panic) = error.try_into_panic() else { return CANCELLED.into() };
     let message = panic
         .downcast_ref::<&str>()
         .copied()
         .or(panic.downcast_ref::<String>().map(String::as_str));
-    Stopped::Failed(format!(
+    format!(
         "it panicked{}",
         message.map(|message| format!(" ({message:.200})")).unwrap_or_default()
-    ))
+    )
 }
 
 /// Adds what one of several inference methods did to the conclusion of them all.

@@ -1,19 +1,20 @@
-//! Learning: having a strategy construct a task's learned theory, and keeping that theory sound.
+//! When a task has a lesson, putting what comes of it in force, and keeping its learned theory sound.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use indexmap::IndexMap;
 use serde::Serialize;
 
 use super::keeper::{Needs, View};
-use super::solving::Job;
+use super::lesson::{Cause, Studied, Study};
+use super::strategies::scratch;
 use super::versions::{self, Draft};
-use super::{Agent, Error, Result};
+use super::{Agent, Boxed, Error, Result};
 use crate::learn::{FEWEST, Fit, Pace};
+use crate::memory::lesson::{Aim, Lesson, Verdict};
 use crate::memory::{EpisodeId, Part};
 use crate::recall::Index;
-use crate::reflect::{Attempt, Knowledge, Progress, Revision, World, canonical};
+use crate::reflect::{Knowledge, Revision, World, canonical, shipped_strategies};
 use crate::solve::{Fault, SolveError};
 use crate::term::{Term, Text};
 use crate::theory::{Clause, Predicate, Role, Theory};
@@ -49,37 +50,11 @@ pub struct Learned {
     /// The model that it fitted, if any, and the accuracy to expect.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub fit: Option<Fit>,
-}
-
-/// How a task's precedents have changed.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Cause {
-    Teaching,
-    /// So many. It is a `surprise` if any differs from the answer that was given.
-    Feedback {
-        surprise: bool,
-        count: usize,
-        last: Option<EpisodeId>,
-    },
-    /// Some no longer count as they did, since this happened.
-    Removal(&'static str),
-    /// They have not, but there have been the asks that its learned theory was waiting for.
-    Use,
-}
-
-impl Cause {
-    /// As the end of a version's reason.
-    fn worded(self) -> String {
-        match self {
-            Cause::Teaching => ", after new cases".into(),
-            Cause::Feedback { count: 1, last: Some(only), .. } => {
-                format!(", after feedback on {only}")
-            }
-            Cause::Feedback { count, .. } => format!(", after feedback on {count} episodes"),
-            Cause::Use => ", after more asks".into(),
-            Cause::Removal(what) => format!(", after {what}"),
-        }
-    }
+    /// The learning episode, if one was recorded. [`Agent::why`] explains it.
+    pub episode: Option<EpisodeId>,
+    /// Its blame, goals, plans and verdict, if the strategy learns ahead of time.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub lesson: Option<Lesson>,
 }
 
 /// A model is fitted again at its own pace, and anything else that was learned at each change.
@@ -92,6 +67,7 @@ pub fn is_due(
 ) -> bool {
     let (has_learned, learns) = (knowledge.learned(task).is_some(), knowledge.learns(strategy));
     match (knowledge.model(task), cause) {
+        (_, Cause::Question) => learns,
         (Some(model), _) if !model.suits(index) => true,
         (Some(model), Cause::Teaching) => model.is_due(index, Pace::Teaching),
         (Some(model), Cause::Feedback { .. }) => model.is_due(index, Pace::Living),
@@ -104,7 +80,7 @@ pub fn is_due(
                 || stage(index.len()) != stage(index.len().saturating_sub(count));
             learns && is_next && index.heard_count() >= FEWEST.max(index.len() / 3)
         }
-        (_, Cause::Teaching) => has_learned || learns,
+        (_, Cause::Teaching | Cause::Living(_)) => has_learned || learns,
         (_, Cause::Removal(_) | Cause::Use) => has_learned,
     }
 }
@@ -187,7 +163,7 @@ impl Agent {
     /// # Errors
     /// There is no such task or strategy, or the strategy has a fault.
     pub async fn learn(&self, task: &str) -> Result<Learned> {
-        let mut learned = self.learn_for(task, None).await?;
+        let mut learned = self.learn_for(task, None, true).await?;
         learned.reasons.extend(self.review(task, None, true).await);
         Ok(learned)
     }
@@ -197,31 +173,48 @@ impl Agent {
     /// # Errors
     /// As for [`Agent::learn`].
     pub async fn rehearse(&self, task: &str) -> Result<Learned> {
-        Ok(self.study(&self.existing(Needs::Precedents(task.into())).await?, task).await?.0)
+        let view = self.existing(Needs::Precedents(task.into())).await?;
+        let mut study = self.study(&view, task, None).await?;
+        study.posts = None;
+        Ok(self.take(&view, &study).await?.0)
     }
 
+    /// A lesson that is not `due` only takes up the goals that have been resumed.
     #[tracing::instrument(name = "learn", skip_all, fields(task = task))]
-    pub(super) async fn learn_for(&self, task: &str, cause: Option<Cause>) -> Result<Learned> {
+    pub(super) async fn learn_for(
+        &self,
+        task: &str,
+        cause: Option<Cause>,
+        is_due: bool,
+    ) -> Result<Learned> {
         loop {
             let then = self.existing(Needs::Precedents(task.into())).await?;
-            let (learned, theory) = match self.study(&then, task).await {
+            let mut study = self.study(&then, task, cause).await?;
+            study.is_due = is_due;
+            let (mut learned, theory) = match self.take(&then, &study).await {
                 Err(Error::NoEpisode(_)) if self.head().await?.removals != then.head.removals => {
                     continue;
                 }
-                studied => studied?,
+                taken => taken?,
             };
-            let cause = cause.map(Cause::worded).unwrap_or_default();
+            let cause = cause.map(|cause| format!(", {}", cause.worded())).unwrap_or_default();
             let reason = format!("learn {task} by {}{cause}", learned.strategy);
             // Other tasks may change meanwhile, and that is no reason to learn again.
-            let mut now = then.clone();
+            let mut now = self.view(Needs::Nothing).await?;
             while rests_on_the_same(&then, &now, task, theory.as_ref()) {
-                let in_force =
-                    now.in_force.knowledge.learned(task).map(|(theory, _)| theory.source());
-                if theory.as_ref().map(Theory::source) == in_force
-                    || self
+                let in_force = now.in_force.knowledge.learned(task).map(|(own, _)| own.source());
+                let is_new = theory.as_ref().map(Theory::source) != in_force;
+                let mut draft = Draft::new(now.head);
+                let lesson = learned.lesson.as_mut().map(|own| own.ending(is_new, Verdict::Kept));
+                let lesson = lesson.filter(|own| own.is_eventful(study.last.as_ref()));
+                let episode = lesson.map(|own| draft.record(own));
+                if is_new {
+                    draft
                         .put_in_force(&now, &reason, [(task.into(), theory.clone())].into())
-                        .await?
-                {
+                        .await?;
+                }
+                if let Some(shift) = self.commit(draft).await? {
+                    learned.episode = episode.map(|id| id.moved(|position| position + shift));
                     return Ok(learned);
                 }
                 now = self.view(Needs::Nothing).await?;
@@ -229,21 +222,46 @@ impl Agent {
         }
     }
 
-    /// The learned theory that a task is to have, if any.
-    async fn study(&self, view: &View, task: &str) -> Result<(Learned, Option<Theory>)> {
-        let world = Arc::new(self.choosing(task, self.world(view.clone()))?);
-        let (knowledge, own) = (&world.knowledge, world.knowledge.declared_strategy(task));
-        let mut strategy =
-            self.strategy.clone().unwrap_or_else(|| knowledge.learning_strategy(task));
-        self.report("learning", 0, 0);
-        let lesson = self.lesson(&world, task, &strategy).await?;
-        let lazy = lesson.is_none();
+    /// The world that a task learns in. It has the strategies as this release ships them, as the next version will.
+    pub(super) fn world_to_learn(&self, view: &View, task: &str) -> Result<World> {
+        let mut world = self.world(view.clone());
+        let stored = world.knowledge.shipped.iter().map(|own| own.source());
+        if !stored.eq(shipped_strategies().iter().map(Theory::source)) {
+            world.know(scratch(&world.knowledge, |_| true, &[])?.into());
+        }
+        self.choosing(task, world)
+    }
+
+    async fn study(&self, view: &View, task: &str, cause: Option<Cause>) -> Result<Study> {
+        let world = self.world_to_learn(view, task)?;
+        let strategy =
+            self.strategy.clone().unwrap_or_else(|| world.knowledge.learning_strategy(task));
+        let mut study = Study::new(self, &world, (task, &strategy), Aim::Learn, cause);
+        (study.last, study.posts) = (self.last_lesson(task, Aim::Learn).await?, Some(view.head));
+        Ok(study)
+    }
+
+    /// Takes a lesson, and gives the learned theory that its task is then to have, if any.
+    async fn take(&self, view: &View, study: &Study) -> Result<(Learned, Option<Theory>)> {
+        let (knowledge, task) = (&view.in_force.knowledge, &study.task);
+        let (mut strategy, own) = (study.strategy.clone(), knowledge.declared_strategy(task));
+        let lazy = !study.world.knowledge.learns(&strategy);
         if lazy && self.strategy.is_none() && !knowledge.lazy.contains_key(task) {
             strategy = own.clone();
         }
+        self.report("learning", 0, 0);
         // With nothing in it, the theory only remembers a choice of strategy.
-        let revision =
-            lesson.unwrap_or_else(|| Revision { lazy, ..Revision::empty(task, &strategy) });
+        let blank = Revision { lazy, is_idle: !lazy, ..Revision::empty(task, &strategy) };
+        let (lesson, revision) = match if lazy { None } else { study.run().await? } {
+            None => (None, blank),
+            Some(Studied { lesson, revision: Ok(revision) }) => (Some(lesson), revision),
+            Some(Studied { lesson, revision: Err(error) }) => {
+                if let Some(head) = study.posts {
+                    self.record(head, &lesson).await?;
+                }
+                return Err(error);
+            }
+        };
         let known = knowledge.learned(task).map(|(own, _)| &**own);
         let theory = match revision {
             Revision { is_idle: true, .. } => known.cloned(),
@@ -253,7 +271,7 @@ impl Agent {
         let [gone, new] = changes(knowledge, [known, theory.as_ref()]);
         let Revision { model, reasons, .. } = revision;
         let learned = Learned {
-            task: task.into(),
+            task: task.clone(),
             strategy: strategy.to_string(),
             lazy,
             theory: theory.as_ref().map(|theory| theory.name().into()),
@@ -263,80 +281,67 @@ impl Agent {
             diff: diff(knowledge, [known, theory.as_ref()]),
             reasons,
             fit: model.map(|model| model.summary().clone()),
+            episode: None,
+            lesson,
         };
         Ok((learned, theory))
     }
 
-    /// What a strategy makes of a task's episodes, as a theory, unless that is nothing.
+    /// The learned theory that a task is to have in a world that keeps no record, if any.
     pub(super) async fn learned_theory(
         &self,
-        world: &Arc<World>,
-        task: &str,
-        strategy: &Term,
+        world: &World,
+        (task, strategy): (&str, &Term),
+        cause: Option<Cause>,
     ) -> Result<Option<Theory>> {
-        let revision = self.lesson(world, task, strategy).await?.filter(|own| !own.is_empty());
-        let theory = revision.as_ref().map(Revision::theory).transpose();
-        Ok(theory.map_err(|fault| SolveError::new(fault, None))?)
+        let mut study = Study::new(self, world, (task, strategy), Aim::Learn, cause);
+        (study.lived, study.is_unseen) = (Some(Vec::new()), true);
+        let studied = if world.knowledge.learns(strategy) { study.run().await? } else { None };
+        match studied.map(|own| own.revision).transpose()? {
+            Some(Revision { is_idle: true, .. }) => {
+                Ok(world.knowledge.learned(task).map(|(own, _)| Theory::clone(own)))
+            }
+            revision => Ok(revision.map(|own| own.unless_empty()).transpose()?.flatten()),
+        }
     }
 
-    /// What a strategy makes of a task's episodes, unless it does not learn.
-    async fn lesson(
-        &self,
-        world: &Arc<World>,
-        task: &str,
-        strategy: &Term,
-    ) -> Result<Option<Revision>> {
-        if !world.knowledge.learns(strategy) {
-            return Ok(None);
-        }
-        let attempt = Attempt::learn(strategy.clone(), &task.into(), world);
-        let learned = self.construct(world, task, strategy, attempt).await?;
-        let mut revision = learned.unwrap_or_else(|| Revision {
-            rests_on: world.footing(),
-            ..Revision::empty(task, strategy)
-        });
-        if world.knowledge.is_revisable(task)
-            && let Some(proposed) = self.proposed(world, task, strategy, None).await?
-        {
-            revision.take_in(&proposed);
-            revision.revised.extend(proposed.revised);
-            revision.reasons.extend(proposed.reasons);
-        }
-        Ok(Some(revision))
-    }
-
-    /// The revision that an attempt to learn or to propose ends with, unless it fails.
-    pub(super) async fn construct(
-        &self,
-        world: &Arc<World>,
-        task: &str,
-        strategy: &Term,
-        attempt: Attempt,
-    ) -> Result<Option<Revision>> {
-        let job = Job::new(Ok(attempt), "learn");
-        let (mut attempt, Progress::Done(outcome)) = self.drive_one(world, job).await? else {
-            unreachable!("a lesson is driven until it is done")
+    /// Whether a task is to have a lesson, and if so whether that is due or only resumes goals.
+    async fn wants_lesson(&self, view: &View, task: &str, cause: Cause) -> Result<Option<bool>> {
+        let (knowledge, index) = (&view.in_force.knowledge, &view.precedents[task]);
+        let is_due = is_due(knowledge, task, &knowledge.declared_strategy(task), index, cause);
+        let Some(last) = self.last_lesson(task, Aim::Learn).await? else {
+            return Ok(is_due.then_some(true));
         };
-        let Some(clauses) = outcome.answer else { return Ok(None) };
-        let named = |fault| SolveError {
-            strategy: Some(strategy.to_string().into()),
-            ..SolveError::new(fault, None)
+        let seen = match cause {
+            Cause::Feedback { count, .. } => {
+                index.position_after(index.len().saturating_sub(count)) - 1
+            }
+            _ => 0,
         };
-        let revision = Revision::read(task, strategy, &clauses, &world.knowledge).map_err(named)?;
-        let model = attempt
-            .take_model()
-            .filter(|(own, _)| own == task && clauses.items().contains(&Revision::MODEL.into()));
-        Ok(Some(Revision {
-            model: model.map(|(_, model)| model),
-            rests_on: world.footing(),
-            replies: attempt.take_replies(),
-            ..revision
-        }))
+        let is_resting = seen > 0 && last.is_resting(index.len(), knowledge);
+        // Its plan may still be running elsewhere, which feedback does not wait to find out.
+        let is_cut_short = last.verdict == Verdict::Pending
+            && cause == Cause::Teaching
+            && last.strategy == knowledge.learning_strategy(task).to_string();
+        if (is_due && !is_resting) || is_cut_short {
+            return Ok(Some(true));
+        }
+        let resumed = self.resumed(&self.world(view.clone()).into(), Some(&last), seen).await?;
+        Ok((!resumed.is_empty()).then_some(false))
     }
 
     /// Learns again after a task's precedents have changed, if that is due. The change is stored by
     /// now, so what goes wrong here is only a warning, and what had been learned is dropped.
-    pub(super) async fn relearn(
+    pub(super) fn relearn<'a>(
+        &'a self,
+        task: &'a str,
+        cause: Cause,
+        warnings: &'a mut Vec<String>,
+    ) -> Boxed<'a, Option<Learned>> {
+        Box::pin(self.learn_if_due(task, cause, warnings))
+    }
+
+    async fn learn_if_due(
         &self,
         task: &str,
         cause: Cause,
@@ -345,32 +350,28 @@ impl Agent {
         let work = async {
             let view = self.view(Needs::Precedents(task.into())).await?;
             let knowledge = &view.in_force.knowledge;
-            if !is_due(
-                knowledge,
-                task,
-                &knowledge.declared_strategy(task),
-                &view.precedents[task],
-                cause,
-            ) {
+            let Some(is_due) = self.wants_lesson(&view, task, cause).await? else {
                 return Ok(None);
-            }
-            let learned =
-                Agent { strategy: None, ..self.clone() }.learn_for(task, Some(cause)).await;
+            };
+            let plain = Agent { strategy: None, ..self.clone() };
+            let learned = plain.learn_for(task, Some(cause), is_due).await;
             // Where a strategy declines new cases, what it had learned is still true of the others.
             if let (Err(Error::Solve { error, .. }), Some((stale, _))) =
                 (&learned, knowledge.learned(task))
+                && is_due
                 && (matches!(cause, Cause::Removal(_))
                     || !matches!(*error.fault, Fault::Declined(_)))
             {
                 self.unload(&[stale.name()]).await?;
             }
-            learned.map(Some)
+            learned.map(|learned| is_due.then_some(learned))
         };
         let learned = work.await.unwrap_or_else(|error: Error| {
             warnings.push(format!("task {task} could not learn from its precedents: {error}"));
             None
         });
-        if !matches!(cause, Cause::Use | Cause::Feedback { surprise: false, .. }) {
+        if !matches!(cause, Cause::Use | Cause::Question | Cause::Feedback { surprise: false, .. })
+        {
             let plain = Agent { strategy: None, ..self.clone() };
             warnings.extend(plain.review(task, Some(cause), learned.is_some()).await);
         }

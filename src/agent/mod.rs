@@ -5,6 +5,7 @@
 //! | [`writer`] | memory | group commit |
 //! | [`keeper`] | agent in use | the current snapshot |
 //! | [`inference`] method | group of impasses | one run of a strategy |
+//! | step of a [`lesson`] | step of a plan | one action, on a draft |
 //!
 //! Heavy loops run on the [`compute`] pool, never on the executor.
 
@@ -22,6 +23,7 @@ mod compute;
 mod embed;
 mod error;
 mod eval;
+mod explain;
 mod explanation;
 mod extensions;
 mod feedback;
@@ -33,6 +35,7 @@ mod intake;
 mod keeper;
 mod kept;
 mod learn;
+mod lesson;
 mod life;
 mod limits;
 mod lint;
@@ -78,6 +81,7 @@ pub use backtest::Backtest;
 pub use backup::Copied;
 pub use error::{Error, Result};
 pub use eval::{Evaluated, Evaluation, Measured, Split};
+pub use explain::{Experiment, Explain, Explained, Hypothesis, Merit};
 pub use explanation::{Explanation, FieldMatch, Ground, Opinion, Reason};
 pub use extensions::{InferenceMethod, Inferred, Inquiry, Method, Retrieved};
 pub use feedback::Feedback;
@@ -86,6 +90,7 @@ pub use history::{
     Diff, Patch, Retracted, Retraction, Revert, Reverted, Revised, RevisedTheory, Support,
 };
 pub use learn::Learned;
+pub use lesson::RecordedLesson;
 pub use limits::Limits;
 pub use moment::{Moment, VersionId};
 pub use problems::{Column, Problems};
@@ -111,6 +116,10 @@ use crate::term::{Term, Text};
 use extensions::Extensions;
 use keeper::Mailbox;
 use writer::Writer;
+
+/// The future of a large piece of work. Behind this type its code is compiled once, here, and not again in
+/// each crate that awaits it.
+type Boxed<'a, T> = std::pin::Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
 /// Opens the agent named `default` in a SQLite file, creating both if need be.
 ///

@@ -13,12 +13,14 @@ use serde::Serialize;
 use similar::{Algorithm, DiffTag};
 
 use super::keeper::{Needs, View};
-use super::learn::{Cause, diff};
+use super::learn::diff;
+use super::lesson::{Cause, Studied, Study};
 use super::versions::Draft;
-use super::{Agent, Candidate, Difference, Error, Loaded, Replay, Result, Tally};
-use crate::reflect::{Attempt, Knowledge, Revision, World, canonical};
-use crate::solve::{Fault, SolveError};
-use crate::term::{Term, Text};
+use super::{Agent, Boxed, Candidate, Difference, Error, Loaded, Replay, Result, Tally};
+use crate::memory::lesson::{Aim, Lesson, Verdict};
+use crate::reflect::{Knowledge, Revision, canonical};
+use crate::solve::SolveError;
+use crate::term::Text;
 use crate::theory::{Clause, ClauseId, Predicate, Role, Splice, Theory};
 
 /// Names a proposal, as in `p12`. One that is filed in its place has another name.
@@ -180,7 +182,16 @@ impl Agent {
             let view = self.existing(Needs::Nothing).await?;
             let (task, theory) = find(&view, proposal)?;
             let reason = format!("reject {proposal}, a revision of {task}");
-            if self.file(&view, reason, &Revision::proposed(task, theory), "rejected").await? {
+            if self
+                .file(
+                    Draft::new(view.head),
+                    &view,
+                    reason,
+                    &Revision::proposed(task, theory),
+                    "rejected",
+                )
+                .await?
+            {
                 return Ok(());
             }
         }
@@ -188,8 +199,14 @@ impl Agent {
 
     /// Files a revision in place of its task's proposal, or withdraws that if the revision is empty.
     /// It says whether the view was still the latest.
-    async fn file(&self, view: &View, reason: String, own: &Revision, state: &str) -> Result<bool> {
-        let mut draft = Draft::new(view.head);
+    async fn file(
+        &self,
+        mut draft: Draft,
+        view: &View,
+        reason: String,
+        own: &Revision,
+        state: &str,
+    ) -> Result<bool> {
         let mut revision = draft.revise(view, reason);
         let theory = own.proposal(state).map_err(|fault| SolveError::new(fault, None))?;
         if own.is_empty() {
@@ -201,38 +218,51 @@ impl Agent {
         Ok(self.commit(draft).await?.is_some())
     }
 
-    /// What a strategy proposes after so many corrections, or else after any change. There is nothing
-    /// if it does not look, or the rules are more than it can take.
-    pub(super) async fn proposed(
+    /// A lesson on a task's written rules, if it is to be recorded, and what it proposes. There is nothing
+    /// if the strategy does not look, or the rules are more than it can take.
+    async fn proposed(
         &self,
-        world: &Arc<World>,
+        view: &View,
         task: &str,
-        strategy: &Term,
-        news: Option<usize>,
-    ) -> Result<Option<Revision>> {
-        if !world.knowledge.proposes(strategy, task) {
-            return Ok(None);
+        cause: Option<Cause>,
+    ) -> Result<(Option<Lesson>, Option<Revision>)> {
+        let knowledge = &view.in_force.knowledge;
+        let strategy = knowledge.learning_strategy(task);
+        if !knowledge.proposes(&strategy, task) {
+            return Ok((None, None));
         }
-        let attempt = Attempt::propose(strategy.clone(), &task.into(), news, world);
-        match self.construct(world, task, strategy, attempt).await {
-            Err(Error::Solve { error, .. })
-                if error.fault.is_spent_budget() || matches!(*error.fault, Fault::Declined(_)) =>
-            {
-                Ok(None)
+        let world = self.world_to_learn(view, task)?;
+        let mut study = Study::new(self, &world, (task, &strategy), Aim::Propose, cause);
+        study.last = self.last_lesson(task, Aim::Propose).await?;
+        // For a revisable task this only finds out whether it is to learn again.
+        study.posts = Some(view.head).filter(|_| !knowledge.is_revisable(task));
+        let (lesson, revision) = match study.run().await {
+            Ok(None) => return Ok((None, None)),
+            Ok(Some(Studied { lesson, revision })) => (Some(lesson), revision),
+            Err(error) => (None, Err(error)),
+        };
+        let lesson =
+            lesson.filter(|own| study.posts.is_some() && own.is_eventful(study.last.as_ref()));
+        match revision {
+            Ok(revision) => Ok((lesson, Some(revision))),
+            Err(error) => {
+                if let Some(lesson) = &lesson {
+                    self.record(view.head, lesson).await?;
+                }
+                if error.is_giving_up() { Ok((None, None)) } else { Err(error) }
             }
-            proposed => proposed,
         }
     }
 
     /// Has a task's strategy look over its written rules, and gives a notice if anything comes of it.
     /// A revisable task that `has_learned` just now has had its rules revised with that.
-    pub(super) async fn review(
-        &self,
-        task: &str,
+    pub(super) fn review<'a>(
+        &'a self,
+        task: &'a str,
         cause: Option<Cause>,
         has_learned: bool,
-    ) -> Option<String> {
-        let work = async {
+    ) -> Boxed<'a, Option<String>> {
+        let work = async move {
             loop {
                 if let Some(notice) = self.review_once(task, cause, has_learned).await? {
                     return Result::Ok(notice);
@@ -240,8 +270,8 @@ impl Agent {
             }
         };
         let failed =
-            |error| Some(format!("the rules of task {task} could not be reviewed: {error}"));
-        Box::pin(work).await.unwrap_or_else(failed)
+            move |error| Some(format!("the rules of task {task} could not be reviewed: {error}"));
+        Box::pin(async move { work.await.unwrap_or_else(failed) })
     }
 
     /// It gives nothing if another change came first.
@@ -255,18 +285,16 @@ impl Agent {
         let knowledge = &view.in_force.knowledge;
         let (strategy, is_revisable) =
             (knowledge.learning_strategy(task), knowledge.is_revisable(task));
-        let news = if let Some(Cause::Feedback { count, .. }) = cause { Some(count) } else { None };
-        let mut proposed = None;
+        let (mut lesson, mut proposed) = (None, None);
         if !(is_revisable && has_learned) {
-            proposed =
-                self.proposed(&self.world(view.clone()).into(), task, &strategy, news).await?;
+            (lesson, proposed) = self.proposed(&view, task, cause).await?;
         }
         if let Some(own) = proposed.take_if(|_| is_revisable) {
             let in_force = Revision::in_force(task, knowledge).map(|known| known.clauses);
             if in_force.unwrap_or_default() == own.clauses {
                 return Ok(Some(None));
             }
-            self.learn_for(task, cause).await?;
+            self.learn_for(task, cause, true).await?;
             return Ok(Some(Some(format!(
                 "the rules of task {task} are revised; `mma diff` shows how"
             ))));
@@ -274,7 +302,7 @@ impl Agent {
         let known = filed(&view).find(|(_, own, _)| *own == task).map(|(.., theory)| theory);
         let is_open = open(&view).any(|(_, own, _)| own == task);
         let proposed = match proposed {
-            None if news.is_some() => return Ok(Some(None)),
+            None if matches!(cause, Some(Cause::Feedback { .. })) => return Ok(Some(None)),
             own => own.unwrap_or_else(|| Revision::empty(task, &strategy)),
         };
         let is_known = |known: &Theory| Revision::proposed(task, known).clauses == proposed.clauses;
@@ -283,14 +311,16 @@ impl Agent {
         } else {
             ("propose", known.is_some_and(is_known))
         };
+        let (mut draft, is_new) = (Draft::new(view.head), !is_settled && !proposed.is_empty());
+        lesson.iter_mut().for_each(|own| _ = draft.record(own.ending(is_new, Verdict::Proposed)));
         if is_settled {
-            return Ok(Some(None));
+            return Ok(self.commit(draft).await?.map(|_| None));
         }
         let notice = format!(
             "the rules of task {task} keep being corrected; `mma proposals` shows a revision"
         );
         let reason = format!("{verb} a revision of {task}");
-        let is_filed = self.file(&view, reason, &proposed, "open").await?;
+        let is_filed = self.file(draft, &view, reason, &proposed, "open").await?;
         Ok(is_filed.then(|| (!proposed.is_empty()).then_some(notice)))
     }
 }

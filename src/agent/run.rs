@@ -5,6 +5,7 @@ use super::life::{Life, STRETCH};
 use super::teach::CHUNK;
 use super::versions::Draft;
 use super::{Agent, Answer, Problems, Result, Taught};
+use crate::memory::lesson::{Aim, Lesson};
 use crate::memory::{Asked, Entry, Series, Snapshot};
 use crate::recall::Schema;
 use crate::term::{Term, Text};
@@ -48,6 +49,7 @@ impl Agent {
             let mut strategy =
                 (!world.is_trying_another(task)).then(|| world.knowledge.learning_strategy(task));
             let (mut life, seen) = (Life::new(world, &name, index), draft.seen.position);
+            life.last = self.last_lesson(task, Aim::Learn).await?;
 
             let (mut rows, mut entries) = (Vec::with_capacity(taught.taught), Vec::new());
             for (row, truth) in intake
@@ -58,14 +60,16 @@ impl Agent {
                 .filter(|(_, truth)| !truth.is_null())
             {
                 self.report("living", rows.len(), taught.taught);
-                let lesson = self.lesson_due(&mut life, &mut strategy, &mut taught.warnings).await;
-                if lesson.is_some() || entries.len() == CHUNK {
+                let (lesson, theory) =
+                    self.lesson_due(&mut life, &mut strategy, &mut taught.warnings).await;
+                if lesson.is_some() || theory.is_some() || entries.len() == CHUNK {
                     draft.batch.extend(draft.batch.encode(0, &std::mem::take(&mut entries)));
                 }
-                if lesson.is_some() {
+                lesson.iter().for_each(|lesson| _ = draft.record(lesson));
+                if theory.is_some() {
                     let reason = format!("learn {task}, after {} rows of a run", rows.len());
                     let knowledge =
-                        draft.put_in_force(&view, &reason, [(name.clone(), lesson)].into()).await?;
+                        draft.put_in_force(&view, &reason, [(name.clone(), theory)].into()).await?;
                     life.know(knowledge);
                 }
                 let course =
@@ -98,17 +102,18 @@ impl Agent {
         }
     }
 
-    /// The theory that a run learns before its next row, if any. After a fault it learns no more.
+    /// The lesson that a run takes before its next row and the theory that it makes, if any. After a fault it learns no more.
     async fn lesson_due(
         &self,
         life: &mut Life,
         strategy: &mut Option<Term>,
         warnings: &mut Vec<String>,
-    ) -> Option<Theory> {
-        life.lesson(self, strategy.as_ref()?).await.unwrap_or_else(|error| {
+    ) -> (Option<Lesson>, Option<Theory>) {
+        let Some(own) = strategy.as_ref() else { return (None, None) };
+        life.lesson(self, own).await.unwrap_or_else(|error| {
             warnings.push(format!("the run went on without learning: {error}"));
             *strategy = None;
-            None
+            (None, None)
         })
     }
 }

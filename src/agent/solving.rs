@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
 
-use super::compute::compute;
+use super::compute;
 use super::{Agent, Error, Result};
 use crate::recall::Distance;
 use crate::reflect::{Attempt, Impasse, Machines, Progress, Search, World};
@@ -181,7 +181,7 @@ impl Agent {
             let sound = jobs.iter().take_while(|job| job.progress.is_ok()).count();
             if jobs[..sound].iter().any(Job::is_paused) {
                 let (world, start) = (world.clone(), Instant::now());
-                let work = compute(move || {
+                let work = compute::start(world.is_learning, move || {
                     advance(&mut jobs[..sound], &world);
                     jobs
                 });

@@ -76,8 +76,8 @@ impl Agent {
                 name: name.signature(),
                 theory: theory.name().into(),
                 shipped: knowledge.shipped.iter().any(|shipped| Arc::ptr_eq(shipped, theory)),
-                resolves: name.resolves,
-                learns: name.learns,
+                resolves: name.resolves(),
+                learns: name.learns(),
                 summary: opening.unwrap_or_default().trim().into(),
                 source: theory.source().into(),
             }

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::compute::compute;
 use super::intake::Intake;
 use super::keeper::{Needs, View};
-use super::learn::Cause;
+use super::lesson::Cause;
 use super::versions::{Draft, Occasion, spans};
 use super::{Agent, Error, Learned, Problems, Result, lint};
 use crate::learn::Fit;

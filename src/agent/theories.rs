@@ -299,6 +299,9 @@ fn print(theory: &Theory, knowledge: &Knowledge, out: &mut String) -> std::fmt::
         Role::Plain | Role::Proposed { .. } => {}
     }
     theory.dynamic.iter().try_for_each(|predicate| writeln!(out, ":- dynamic {predicate}."))?;
+    for (goal, chance) in &theory.assumable {
+        writeln!(out, ":- {}.", Term::apply("assumable", [goal.clone(), Term::number(*chance)]))?;
+    }
     // A model's rules only apply where all other methods have failed.
     let mut clauses = theory.clauses().to_vec();
     if let Role::Learned { rules, .. } = theory.role {

@@ -13,7 +13,7 @@ use super::{
     Agent, Answer, Error, Explanation, FieldMatch, Ground, Opinion, Reason, Result, Source,
 };
 use crate::memory::{
-    Asked, Basis, Cited, EpisodeId, ImpasseKind, Move, Outcome, Resolution, Series,
+    Asked, Basis, Cited, Entry, EpisodeId, ImpasseKind, Move, Outcome, Resolution, Series,
 };
 use crate::recall::{Index, Kind, Measure, Wording, as_given, leaves};
 use crate::reflect::{Attempt, World};
@@ -32,13 +32,16 @@ struct Context<'a> {
 impl Agent {
     /// Explains an episode: the rules used, the methods that failed and on which condition, each
     /// impasse with what met it, and the precedents with the fields that matched. It is always told
-    /// as things stood then.
+    /// as things stood then. For a learning episode, it gives the [lesson](Explanation::lesson).
     ///
     /// # Errors
     /// This agent has no such episode.
     #[tracing::instrument(skip_all, fields(episode = %id))]
     pub async fn why(&self, id: EpisodeId) -> Result<Explanation> {
-        let Recorded { episode, time, whole: (whole, problem) } = self.episode(id).await?;
+        let Recorded { episode, time, whole: (whole, problem) } = match self.episode(id).await {
+            Err(Error::NoEpisode(_)) => return self.why_lesson(id).await,
+            recorded => recorded?,
+        };
         let view = self.view(Needs::Precedents(episode.task.clone())).await?;
         let corrected =
             view.precedents[&episode.task].heard(id, u64::MAX).map(|(_, answer)| answer.clone());
@@ -57,6 +60,7 @@ impl Agent {
             time: super::moment::timestamp(time),
             heard: corrected.or(episode.truth),
             reasons: vec![Ground::Taught.into()],
+            lesson: None,
         };
         let Some(asked) = &episode.asked else { return Ok(explanation) };
 
@@ -88,6 +92,22 @@ impl Agent {
         }
         explanation.reasons.extend(omitted(subtasks.len().saturating_sub(WIDEST), "subtasks"));
         Ok(explanation)
+    }
+
+    async fn why_lesson(&self, id: EpisodeId) -> Result<Explanation> {
+        let logged = self.log().entry(id.position()).await?.filter(|(own, ..)| *own == id);
+        let Some((_, Entry::Lesson(lesson), time)) = logged else {
+            return Err(Error::NoEpisode(id));
+        };
+        Ok(Explanation {
+            answer: Answer::new(id, &Outcome::UNFINISHED),
+            task: lesson.task.clone(),
+            problem: Term::object([]),
+            time: super::moment::timestamp(time),
+            heard: None,
+            reasons: Vec::new(),
+            lesson: Some(lesson),
+        })
     }
 }
 

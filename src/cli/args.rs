@@ -120,9 +120,14 @@ pub enum Command {
     Answers(Answers),
     /// Show the rules used, the methods that failed, and the precedents
     Why {
-        /// The episode's id, or `last`
+        /// The episode's id, or `last`. `mma lessons` lists the learning episodes
         episode: String,
+        /// Draw a learning episode's plan in this file, which is replaced if it is one of our pictures
+        #[arg(long, value_name = "FILE.svg")]
+        svg: Option<PathBuf>,
     },
+    /// Find what would account for some observations, and choose among the explanations
+    Explain(crate::explain::Args),
     /// Find the nearest precedents, recording nothing
     Recall {
         #[command(flatten)]
@@ -257,7 +262,7 @@ pub struct Eval {
     /// Ask each case and then teach it, in the file's order
     #[arg(long)]
     pub in_order: bool,
-    /// Draw learning curves in this file, which is replaced if it is a picture of them
+    /// Draw learning curves in this file, which is replaced if it is one of our pictures
     #[arg(long, value_name = "FILE.svg")]
     pub curves: Option<PathBuf>,
     #[command(flatten)]

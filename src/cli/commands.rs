@@ -87,13 +87,8 @@ impl Session {
                 })
             }
             Command::Answers(answers) => self.answers(answers).await,
-            Command::Why { episode } => {
-                let episode = self.episode(&episode).await?;
-                output.one(
-                    output.during("explaining", agent.why(episode)).await?,
-                    ToString::to_string,
-                )
-            }
+            Command::Why { episode, svg } => self.why(&episode, svg.as_deref()).await,
+            Command::Explain(args) => self.explain(args).await,
             Command::Recall { question, k, distance } => {
                 let agent = self.at(&question.when, agent.clone()).await?;
                 let (task, problems) = self.problems(question).await?;
@@ -160,6 +155,20 @@ impl Session {
             }
             None => self.list(&answers.answers),
         }
+    }
+
+    async fn why(&self, episode: &str, svg: Option<&Path>) -> Result {
+        let episode = self.episode(episode).await?;
+        let explanation = self.output.during("explaining", self.agent.why(episode)).await?;
+        if let Some(path) = svg {
+            let lesson = explanation.lesson.as_ref().ok_or_else(|| {
+                Failure::Other(format!(
+                    "{episode} has no plan to draw; `mma lessons` lists those that do"
+                ))
+            })?;
+            chart::check(path).and_then(|()| chart::write(path, lesson.svg()))?;
+        }
+        self.output.one(explanation, ToString::to_string)
     }
 
     pub fn list(&self, answers: &[Answer]) -> Result {
@@ -276,7 +285,7 @@ impl Session {
         self.output.notes("warning", &evaluated.warnings);
         let mut lines = report::evaluated(evaluated).into_iter();
         self.output.each(&evaluated.results, |_| lines.next().unwrap_or_default())?;
-        curves.map_or(Ok(()), |path| chart::write(path, evaluated))
+        curves.map_or(Ok(()), |path| chart::write(path, chart::curves(evaluated)))
     }
 
     async fn load(&self, theories: Vec<Theory>, all_agents: bool) -> Result {

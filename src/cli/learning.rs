@@ -1,11 +1,12 @@
-//! The commands that change rules: `learn` and `proposals`.
+//! The commands of learning: `learn`, `lessons`, `goals` and `proposals`.
 
 use std::collections::HashMap;
 use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use massive_memory::input::{self, Options};
-use massive_memory::{Agent, Proposal, ProposalId};
+use massive_memory::lesson::{Goal, Lesson, Verdict};
+use massive_memory::{Agent, EpisodeId, Proposal, ProposalId, RecordedLesson};
 use serde_json::json;
 
 use crate::commands::Session;
@@ -36,6 +37,16 @@ pub enum Command {
         #[arg(long, conflicts_with_all = ["strategy", "dry_run", "replies"])]
         advise: bool,
     },
+    /// List the learning episodes, each with its verdict
+    Lessons {
+        /// Only this task's
+        task: Option<String>,
+    },
+    /// List the learning goals that are posted, suspended or without a plan
+    Goals {
+        /// Only this task's
+        task: Option<String>,
+    },
     /// List proposed changes to written rules with their evidence, or accept or reject one
     Proposals {
         /// Make this one's edits in the written theories
@@ -45,6 +56,15 @@ pub enum Command {
         #[arg(long, value_name = "PROPOSAL", conflicts_with = "accept")]
         reject: Option<ProposalId>,
     },
+}
+
+/// A line of `goals`.
+#[derive(serde::Serialize)]
+struct Open<'a> {
+    task: &'a str,
+    lesson: EpisodeId,
+    #[serde(flatten)]
+    goal: &'a Goal,
 }
 
 impl Session {
@@ -66,6 +86,25 @@ impl Session {
                 output.one(&learned, |learned| match dry_run {
                     true => report::rehearsed(learned),
                     false => report::learned(learned),
+                })
+            }
+            Command::Lessons { task } => {
+                let all = output.during("reading", agent.lessons(task.as_deref())).await?;
+                output.notes("note", all.is_empty().then_some("there has been no lesson yet"));
+                output.each(&all, |own| lesson(own))
+            }
+            Command::Goals { task } => {
+                let all = agent.goals(task.as_deref()).await?;
+                output.notes("note", all.is_empty().then_some("no goal is open"));
+                let goals = all.iter().flat_map(|RecordedLesson { episode, lesson, .. }| {
+                    lesson.goals.iter().map(|goal| Open {
+                        task: &lesson.task,
+                        lesson: *episode,
+                        goal,
+                    })
+                });
+                output.each(goals, |Open { task, goal, .. }| {
+                    format!("{task}  {}  {goal}", goal.priority)
                 })
             }
             Command::Proposals { accept: Some(proposal), .. } => {
@@ -137,6 +176,19 @@ fn replies(text: &str) -> std::result::Result<HashMap<String, bool>, usize> {
         }
     }
     Ok(all)
+}
+
+fn lesson(RecordedLesson { episode, time, lesson, .. }: &RecordedLesson) -> String {
+    let Lesson { task, strategy, occasion, verdict, .. } = lesson;
+    let mut causes: Vec<&str> =
+        lesson.failures.iter().map(|own| own.explanation.as_str()).collect();
+    causes.sort_unstable();
+    causes.dedup();
+    let blamed = if causes.is_empty() { String::new() } else { format!(": {}", causes.join(", ")) };
+    match verdict {
+        Verdict::Erased => format!("{episode}  {time}  {verdict:9}  {task}"),
+        _ => format!("{episode}  {time}  {verdict:9}  {task} by {strategy}, {occasion}{blamed}"),
+    }
 }
 
 fn proposal(one: &Proposal) -> String {

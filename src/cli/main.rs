@@ -6,6 +6,7 @@ mod args;
 mod chart;
 mod commands;
 mod destination;
+mod explain;
 mod fit;
 mod forget;
 mod history;

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use indicatif::HumanCount;
+use massive_memory::lesson::{State, Verdict};
 use massive_memory::{
     Answer, Evaluated, Kind, KnownAnswer, Learned, Lived, Loaded, Measured, Neighbour, Taught,
     Term, Text,
@@ -115,6 +116,9 @@ pub fn learned(learned: &Learned) -> String {
         String::new()
     };
     let text = match &learned.theory {
+        _ if is_discarded(learned) => {
+            format!("What {strategy} made of {task} did harm, so it is discarded.{dropped}")
+        }
         Some(theory) if let Some(fit) = &learned.fit => crate::fit::describe(fit, theory),
         _ if learned.lazy => format!(
             "Strategy {strategy} learns nothing ahead of time, and meets each impasse of {task} as it comes.{dropped}"
@@ -126,7 +130,23 @@ pub fn learned(learned: &Learned) -> String {
         ),
         _ => format!("Strategy {strategy} found nothing to learn for {task}.{dropped}"),
     };
-    text + &indented(&learned.reasons) + &indented(&learned.diff)
+    text + &indented(&learned.reasons) + &indented(&learned.diff) + &verdict(learned)
+}
+
+fn is_discarded(learned: &Learned) -> bool {
+    learned.lesson.as_ref().is_some_and(|lesson| lesson.verdict == Verdict::Discarded)
+}
+
+/// How the draft did, unless that is told with its model, and the goals that have no plan.
+fn verdict(learned: &Learned) -> String {
+    let Some(lesson) = &learned.lesson else { return String::new() };
+    let tried = lesson.evaluation.iter().filter(|_| learned.fit.is_none());
+    let unmet = lesson.goals.iter().filter(|goal| matches!(goal.state, State::NoPlan(_)));
+    let lines = (tried.map(|own| format!("Tried {own}.")))
+        .chain(unmet.take(LINES_SHOWN).map(|goal| format!("Goal {goal}.")))
+        .chain(learned.episode.map(|id| format!("`mma why {id}` shows how it learned.")));
+    let lines: String = lines.map(|line| format!("\n{line}")).collect();
+    if lines.is_empty() { lines } else { format!("\n{lines}") }
 }
 
 pub fn rehearsed(learned: &Learned) -> String {
@@ -138,7 +158,8 @@ pub fn rehearsed(learned: &Learned) -> String {
         .unwrap_or_default();
     let (added, details) = (counted(*added, "clause"), indented(reasons) + &indented(diff));
     format!(
-        "Strategy {strategy} would add {added} and drop {removed}. Nothing is kept.{fit}{details}"
+        "Strategy {strategy} would add {added} and drop {removed}. Nothing is kept.{fit}{details}{}",
+        verdict(learned)
     )
 }
 
@@ -158,7 +179,9 @@ pub fn indented(lines: &[String]) -> String {
 
 fn relearned(taught: &Taught) -> String {
     let told = match (&taught.learned, &taught.earlier_fit) {
-        (Some(made), _) if (!made.lazy && made.theory.is_some()) || made.removed > 0 => {
+        (Some(made), _)
+            if (!made.lazy && made.theory.is_some()) || made.removed > 0 || is_discarded(made) =>
+        {
             learned(made)
         }
         (Some(made), _) if !made.lazy => {

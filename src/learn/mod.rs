@@ -1,5 +1,6 @@
 //! Pure primitives of learning, over rows of an index. They know nothing of actors or storage.
 
+pub mod abduce;
 mod determination;
 mod fit;
 pub mod narrowing;
@@ -10,8 +11,8 @@ mod splits;
 pub(crate) use determination::determination;
 pub use fit::Fit;
 pub(crate) use fit::{
-    Condition, Course, Doubt, Estimate, FEWEST, Model, Pace, Relation, Rule, STEPS, fewest_for,
-    other_weight,
+    Condition, Course, Desk, Doubt, Estimate, FEWEST, Model, Pace, Relation, Rule, STEPS,
+    fewest_for, other_weight,
 };
 pub(crate) use ranks::Ranks;
 pub(crate) use splits::Splits;

@@ -4,6 +4,8 @@
 //! refer to each other by those provisional positions. Each block notes the assumption, so that
 //! reading it shifts the references by however much other writers got in between.
 
+use std::borrow::Cow;
+
 use super::codec::{self, Header};
 use super::{Entry, EpisodeId, Part, StoreError};
 use crate::term::Text;
@@ -17,8 +19,8 @@ pub struct Block {
     /// The position of the first entry. It is provisional until the block is committed.
     pub first: u64,
     pub count: u64,
-    /// The task that some of the entries are evidence for, or were until they were erased. A block
-    /// serves at most one.
+    /// The task that some of the entries are evidence for, or were until they were erased, or else
+    /// the [chain](Entry::chain) of its lessons. A block serves at most one.
     pub evidence: Option<Text>,
     /// The [bits](Part::bit) of the other parts of the log that it belongs to.
     pub parts: u8,
@@ -62,11 +64,11 @@ impl Block {
 
     /// Whether it is marked as belonging to just the parts of the log that its entries do.
     pub fn is_marked_for<'a>(&self, entries: impl Iterator<Item = &'a Entry> + Clone) -> bool {
-        let mut tasks = entries.clone().filter_map(Entry::evidence).peekable();
+        let mut tasks = entries.clone().filter_map(Entry::chain).peekable();
         let is_served = self.evidence.is_none() || self.parts & Part::Marred.bit() != 0;
         self.parts == parts(entries)
             && (tasks.peek().is_some() || is_served)
-            && tasks.all(|task| Some(task) == self.evidence.as_ref())
+            && tasks.all(|task| Some(&*task) == self.evidence.as_ref())
     }
 
     /// The same block, if `change` changes any of its entries. It says whether it has.
@@ -91,7 +93,7 @@ fn parts<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> u8 {
 }
 
 fn encode(header: Header, entries: &[Entry]) -> Block {
-    let evidence = entries.iter().find_map(Entry::evidence).cloned();
+    let evidence = entries.iter().find_map(Entry::chain).map(Cow::into_owned);
     Block {
         first: header.assumed,
         count: entries.len() as u64,
@@ -159,8 +161,8 @@ impl Batch {
                 let room = bytes < BLOCK_BYTES;
                 bytes += codec::estimate(entry);
                 room && entry
-                    .evidence()
-                    .is_none_or(|own| task.get_or_insert_with(|| own.clone()) == own)
+                    .chain()
+                    .is_none_or(|own| *task.get_or_insert_with(|| Text::clone(&own)) == *own)
             };
             let (taken, rest) = entries.split_at(entries.iter().take_while(fits).count());
             blocks.push(encode(Header { assumed, ..self.header }, taken));
@@ -183,5 +185,25 @@ impl Batch {
 
     pub fn into_blocks(self) -> Vec<Block> {
         self.blocks
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::memory::lesson::Lesson;
+
+    #[test]
+    fn the_ids_in_a_lesson_move_with_its_commit() {
+        let (mut batch, earlier) = (Batch::new(10, 0, 77 << 2), EpisodeId::new(4, 77));
+        let lesson = |id: EpisodeId| {
+            let fault = Some(format!("{earlier}, {id} and e12-zzzzzz"));
+            Entry::Lesson(Lesson { through: id.position(), fault, ..Lesson::default() }.into())
+        };
+        let own = batch.id(1);
+        batch.push(lesson(own));
+        let mut block = batch.into_blocks().remove(0);
+        block.first += 5;
+        assert_eq!(block.decode().unwrap().0[0].1, lesson(own.moved(|position| position + 5)));
     }
 }

@@ -4,8 +4,12 @@
 //! these is a new [`FORMAT`]. Terms are stored as one flat array of tokens for a whole block, and
 //! its entries take them in order.
 
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
 use serde::{Deserialize, Serialize};
 
+use super::lesson::{Lesson, State};
 use super::terms::{Reader, Terms};
 use super::{
     Asked, Basis, Cited, Entry, Episode, EpisodeId, ImpasseKind, Move, Outcome, Resolution, Series,
@@ -86,6 +90,8 @@ enum StoredEntry<'a> {
         audited: bool,
     },
     Erased(Vec<(&'a str, bool)>),
+    /// As JSON.
+    Lesson(String),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -168,6 +174,7 @@ pub fn estimate(entry: &Entry) -> usize {
         Entry::Theory(theory) => {
             theory.source.len() + theory.model.as_ref().map_or(0, |model| model.len())
         }
+        Entry::Lesson(_) => 4096,
         Entry::Version(_) | Entry::Erased(_) => 32,
     }
 }
@@ -219,6 +226,9 @@ fn store<'a>(entry: &'a Entry, terms: &mut Terms<'a>) -> StoredEntry<'a> {
         Entry::Feedback { task, episode, problem, answer, trial, audited } => {
             [problem, answer, trial].into_iter().for_each(|term| terms.push(term));
             StoredEntry::Feedback { task, episode: episode.0, audited: *audited }
+        }
+        Entry::Lesson(lesson) => {
+            StoredEntry::Lesson(serde_json::to_string(lesson).expect("a lesson has text for keys"))
         }
         Entry::Erased(lost) => {
             StoredEntry::Erased(lost.iter().map(|lost| (lost.task.as_str(), lost.asks)).collect())
@@ -301,6 +311,7 @@ pub fn decode_entries(body: &[u8], first: u64) -> Option<(Header, Vec<Entry>)> {
     let (header, entries, terms): (Header, Vec<StoredEntry>, Terms) = decode(body)?;
     let mut loader = Loader {
         terms: terms.read()?,
+        tag: header.tag,
         seen: header.seen,
         shift: first.checked_sub(header.assumed)?,
     };
@@ -309,6 +320,7 @@ pub fn decode_entries(body: &[u8], first: u64) -> Option<(Header, Vec<Entry>)> {
 
 struct Loader<'a> {
     terms: Reader<'a>,
+    tag: u32,
     seen: u64,
     shift: u64,
 }
@@ -385,10 +397,30 @@ impl Loader<'_> {
                 trial: self.terms.next()?,
                 audited,
             },
+            StoredEntry::Lesson(json) => Entry::Lesson(self.lesson(&json)?.into()),
             StoredEntry::Erased(lost) => Entry::Erased(
                 lost.into_iter().map(|(task, asks)| Series { task: task.into(), asks }).collect(),
             ),
         })
+    }
+
+    /// A lesson of a run may name that run's episodes anywhere in its words.
+    fn lesson(&self, json: &str) -> Option<Lesson> {
+        static ID: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new("e[0-9]+-[0-9a-z]{6}").expect("the pattern is sound"));
+        let moved = |found: &Captures| match found[0].parse::<EpisodeId>() {
+            Ok(id) if id.tag() == self.tag => self.id(id.0).to_string(),
+            _ => found[0].to_owned(),
+        };
+        let json = if self.shift == 0 { json.into() } else { ID.replace_all(json, moved) };
+        let mut lesson: Lesson = serde_json::from_str(&json).ok()?;
+        lesson.through = self.position(lesson.through);
+        for goal in &mut lesson.goals {
+            if let State::Suspended { after, .. } = &mut goal.state {
+                *after = self.position(*after);
+            }
+        }
+        Some(lesson)
     }
 
     fn ask(&mut self, asked: StoredAsk, problem: &Term) -> Option<Asked> {

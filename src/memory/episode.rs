@@ -1,10 +1,12 @@
 //! What the log holds.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use super::lesson::Lesson;
 use super::{Basis, Outcome, Series};
 use crate::term::{Term, Text, exact};
 use crate::theory::{ClauseId, Footing, Version};
@@ -111,6 +113,7 @@ pub enum Entry {
         /// The episode was checked whatever its answer, so it may measure an error rate.
         audited: bool,
     },
+    Lesson(Box<Lesson>),
     /// What is left of an entry that was forgotten: the series that it belonged to. With none, it
     /// marks the moment of an erasure.
     Erased(Vec<Series>),
@@ -124,6 +127,14 @@ impl Entry {
                 Some(task)
             }
             _ => None,
+        }
+    }
+
+    /// The name under which the log links it to the like entries before it, if it does.
+    pub fn chain(&self) -> Option<Cow<'_, Text>> {
+        match self {
+            Entry::Lesson(lesson) => Some(Cow::Owned(lesson.aim.chain(&lesson.task))),
+            _ => self.evidence().map(Cow::Borrowed),
         }
     }
 
@@ -146,7 +157,7 @@ impl Entry {
             Entry::Erased(_) => true,
             Entry::Theory(theory) => theory.erased,
             Entry::Episode(episode) => episode.asked.as_ref().is_some_and(Asked::is_marred),
-            Entry::Version(_) | Entry::Feedback { .. } => false,
+            Entry::Version(_) | Entry::Feedback { .. } | Entry::Lesson(_) => false,
         }
     }
 }

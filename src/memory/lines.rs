@@ -7,6 +7,7 @@ use base64::engine::general_purpose::STANDARD as BASE64;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::lesson::Lesson;
 use super::{Asked, Entry, Episode, EpisodeId, Move, Outcome, Series, StoredTheory};
 use crate::term::exact::{self, Exact};
 use crate::term::{Term, Text};
@@ -23,7 +24,7 @@ pub struct Heading {
     pub in_force: u64,
 }
 
-/// Any entry. One of the first five fields has its id, and says what it is.
+/// Any entry. One of the first six fields has its id, and says what it is.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 struct Line {
@@ -37,6 +38,8 @@ struct Line {
     version: Option<EpisodeId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tombstone: Option<EpisodeId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    lesson: Option<EpisodeId>,
     time: Text,
 
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -86,6 +89,8 @@ struct Line {
 
     #[serde(skip_serializing_if = "Option::is_none")]
     was_in: Option<Vec<Series>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    record: Option<Box<Lesson>>,
 }
 
 /// Adds an entry's line, with its end. `time` is as RFC 3339 has it.
@@ -138,6 +143,7 @@ pub fn write(id: EpisodeId, entry: Entry, time: &str, out: &mut Vec<u8>) {
             ),
             ..blank
         },
+        Entry::Lesson(lesson) => Line { lesson: id, record: Some(lesson), ..blank },
         Entry::Erased(series) => Line { tombstone: id, was_in: Some(series), ..blank },
     };
     serde_json::to_writer(&mut *out, &line).expect("a line has text for keys");
@@ -176,14 +182,14 @@ pub fn read(text: &str) -> Result<(EpisodeId, Entry, i64), String> {
         .time
         .parse::<Timestamp>()
         .map_err(|_| "`time` is not a time such as 2026-03-01T14:30:00Z")?;
-    let (id, entry) = match [line.episode, line.feedback, line.theory, line.version, line.tombstone]
+    let (id, entry) = match [line.episode, line.feedback, line.theory, line.version, line.tombstone, line.lesson]
     {
-        [Some(id), None, None, None, None] => {
+        [Some(id), None, None, None, None, None] => {
             let (task, problem) = (need(line.task, "task")?, need(line.problem, "problem")?);
             line.asked.iter().flat_map(Asked::outcomes).try_for_each(storable)?;
             (id, Entry::Episode(Episode { task, problem, asked: line.asked, truth: line.truth }))
         }
-        [None, Some(id), None, None, None] => (
+        [None, Some(id), None, None, None, None] => (
             id,
             Entry::Feedback {
                 task: need(line.task, "task")?,
@@ -194,7 +200,7 @@ pub fn read(text: &str) -> Result<(EpisodeId, Entry, i64), String> {
                 audited: line.audited.unwrap_or_default(),
             },
         ),
-        [None, None, Some(id), None, None] => {
+        [None, None, Some(id), None, None, None] => {
             let model = line.model.map(|text| BASE64.decode(text)).transpose();
             let theory = StoredTheory {
                 file: need(line.file, "file")?,
@@ -206,7 +212,7 @@ pub fn read(text: &str) -> Result<(EpisodeId, Entry, i64), String> {
             };
             (id, Entry::Theory(theory))
         }
-        [None, None, None, Some(id), None] => {
+        [None, None, None, Some(id), None, None] => {
             let schemas = need(line.schemas, "schemas")?.into_iter();
             let version = Version {
                 parent: need(line.parent, "parent")?,
@@ -220,9 +226,10 @@ pub fn read(text: &str) -> Result<(EpisodeId, Entry, i64), String> {
             };
             (id, Entry::Version(version))
         }
-        [None, None, None, None, Some(id)] => (id, Entry::Erased(need(line.was_in, "was_in")?)),
+        [None, None, None, None, Some(id), None] => (id, Entry::Erased(need(line.was_in, "was_in")?)),
+        [None, None, None, None, None, Some(id)] => (id, Entry::Lesson(need(line.record, "record")?)),
         _ => return Err(
-            "it needs exactly one of `episode`, `feedback`, `theory`, `version` and `tombstone`"
+            "it needs exactly one of `episode`, `feedback`, `theory`, `version`, `tombstone` and `lesson`"
                 .into(),
         ),
     };

@@ -1,4 +1,4 @@
-//! The log: each agent's episodes, feedback and theory versions, in order, and where they are kept.
+//! The log: each agent's episodes, feedback, lessons and theory versions, in order, and where they are kept.
 //!
 //! Entries have positions from 1, which the store gives out inside the write transaction. Runs of
 //! entries are encoded together as checksummed [`Block`]s, so a commit of many costs few rows.
@@ -8,6 +8,7 @@ mod batch;
 pub(crate) mod codec;
 mod damage;
 mod episode;
+pub mod lesson;
 pub(crate) mod lines;
 mod outcome;
 mod sqlite;

@@ -32,7 +32,7 @@ pub struct Listed {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Part {
     All,
-    /// What makes precedents of a task.
+    /// What makes precedents of a task, or any other [chain](Entry::chain).
     Evidence(Text),
     /// Episodes that are no precedents, subtasks included.
     Asks,
@@ -207,6 +207,9 @@ pub trait Store: Send + Sync {
         through: u64,
         entries: u64,
     ) -> Result<Vec<Block>>;
+
+    /// The last block of a [chain](Entry::chain).
+    async fn last(&self, agent: &str, chain: &str) -> Result<Option<Block>>;
 
     /// Leaves in the engine's files no byte of anything that has been erased.
     async fn purge(&self) -> Result<()>;

@@ -1,5 +1,6 @@
 //! The rows of an index in the order that they became evidence.
 
+use super::Precedent;
 use super::index::Index;
 use super::spots::Spot;
 
@@ -41,6 +42,33 @@ impl Index {
             self.sealed()[..spot.segment as usize].iter().map(|segment| segment.len()).sum();
         earlier
             + segment.by_age().partition_point(|row| segment.rows[usize::from(*row)].age() < age)
+    }
+
+    /// The rows that count and came after a position, oldest first.
+    pub fn after(&self, position: u64) -> Vec<Spot> {
+        let mut spots = Vec::new();
+        for (number, segment) in self.numbered().filter(|(_, own)| own.through() > position) {
+            let is_later = |row: &usize| segment.rows[*row].since > position;
+            let rows = (0..segment.len()).filter(is_later).filter(|row| self.counts(segment, *row));
+            spots.extend(rows.map(|row| Spot { segment: number, row: row as u16 }));
+        }
+        spots.sort_by_key(|spot| self.age(*spot));
+        spots
+    }
+
+    /// An index of some precedents alone, which are given oldest first.
+    pub fn subset(&self, spots: &[Spot]) -> Index {
+        let mut subset = Index::new(self.schema.clone(), Vec::new());
+        for &spot in spots {
+            let ((since, episode), Some(answer)) = (self.age(spot), self.truth(spot)) else {
+                continue;
+            };
+            let (time, origin, note) = (self.time(spot), self.origin(spot), self.note(spot));
+            let problem = &self.fields(spot).into();
+            subset.push(&Precedent { episode, since, time, origin, problem, answer, note });
+        }
+        subset.settle();
+        subset
     }
 
     /// Those of the latest `count` rows that still count, latest first.

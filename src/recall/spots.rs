@@ -171,8 +171,9 @@ impl Index {
         &segment.notes[usize::from(row.note)]
     }
 
-    pub fn has_identity(&self, spot: Spot, problem: u64) -> bool {
-        self.at(spot).1.problem == problem
+    /// The [identity](super::identity) of its problem.
+    pub fn identity(&self, spot: Spot) -> u64 {
+        self.at(spot).1.problem
     }
 
     pub fn neighbour(&self, (spot, distance): (Spot, f64)) -> Neighbour {

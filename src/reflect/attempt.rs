@@ -11,8 +11,8 @@ use super::journal::Journal;
 use super::knowledge::method_term;
 use super::primitives::{Workspace, host};
 use super::record::Record;
-use super::{Conclusion, Halt, Impasse, Revision, Search, World};
-use crate::learn::{Doubt, Model, fewest_for};
+use super::{Change, Conclusion, Halt, Impasse, Revision, Search, World};
+use crate::learn::{Doubt, fewest_for};
 use crate::memory::{Basis, Episode, EpisodeId, ImpasseKind, OWN_METHOD, Outcome, Series, Subtask};
 use crate::recall::{FACTS, Spot};
 use crate::solve::{
@@ -128,11 +128,9 @@ impl Attempt {
                 .expect("the library compiles")
                 .into()
         });
-        let mut variables = 0;
-        goal.each_var(&mut |var| variables = variables.max(var as usize + 1));
         Ok(Attempt {
             overlay: facts(object, world)?,
-            ..Attempt::proving(&BARE, goal, variables, world)
+            ..Attempt::proving(&BARE, goal, goal.variables() as usize, world)
         })
     }
 
@@ -233,15 +231,11 @@ impl Attempt {
         self.frames.iter().flat_map(|frame| &frame.machine).map(|machine| machine.bytes()).sum()
     }
 
-    /// The model that it fitted last, and whose it is.
-    pub fn take_model(&mut self) -> Option<(Text, Arc<Model>)> {
-        self.workspace.as_mut()?.model.take()
-    }
-
-    /// What an expert has replied to it.
-    pub fn take_replies(&mut self) -> Vec<(Text, bool)> {
-        let asked = self.workspace.iter_mut().flat_map(|own| own.replies.drain(..));
-        asked.filter_map(|(question, reply)| Some((question, reply?))).collect()
+    /// What a strategy has made that has given these items.
+    pub fn made(self, items: Term) -> Change {
+        let Workspace { desk, replies, .. } = *self.workspace.unwrap_or_default();
+        let replies = replies.into_iter().filter_map(|(question, reply)| Some((question, reply?)));
+        Change { items, desk, replies: replies.collect() }
     }
 
     /// The problem that was asked, and the subtasks that it called.

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use foldhash::fast::RandomState;
 use indexmap::IndexSet;
 
-use super::Impasse;
 use super::scope::Scope;
+use super::{Impasse, Verb};
 use crate::memory::Outcome;
 use crate::solve::{Machine, Program};
 use crate::term::{Term, Text};
@@ -40,7 +40,7 @@ pub enum Role {
     /// A method in Rust, of this name. It is recorded.
     Bound(Text),
     /// The goal `verb(Strategy, Subject, Result)`, the subject being the frame's problem.
-    Strategy { verb: &'static str, strategy: Term },
+    Strategy { verb: Verb, strategy: Term },
     /// A revision, which is written so.
     Trial(String),
 }

@@ -9,7 +9,29 @@ use crate::solve::{Instrument, Program, SolveError, Source};
 use crate::term::{MAX_NESTING, Term};
 use crate::theory::{Clause, Predicate, Printer, Theory, suggest};
 
-const VERBS: [&str; 3] = ["resolve", "learn", "propose"];
+/// What a strategy can be asked to do. Each is a predicate of three arguments.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verb {
+    Resolve,
+    Learn,
+    Plan,
+    Propose,
+    Hypothesise,
+    /// Its first argument is an action, where that of the others is the strategy's name.
+    Perform,
+}
+
+const NAMING: [Verb; 5] =
+    [Verb::Resolve, Verb::Learn, Verb::Plan, Verb::Propose, Verb::Hypothesise];
+
+/// A file adds its clauses for these to those of the files that it extends.
+const SHARED: [(&str, usize); 3] = [("meta_explanation", 5), ("operator", 2), ("perform", 3)];
+
+impl Verb {
+    pub fn name(self) -> &'static str {
+        ["resolve", "learn", "plan", "propose", "hypothesise", "perform"][self as usize]
+    }
+}
 
 macro_rules! shipped {
     ($($folder:literal: $($name:literal),*;)*) => {
@@ -24,8 +46,8 @@ pub fn shipped_strategies() -> &'static [Theory] {
             "strategies": "default", "analogy", "uninformed", "determined_by", "preferring", "reuse",
                 "induction", "with_exceptions", "lid", "preferred", "recalled",
                 "ebg", "occam", "ioe", "ebl_vs", "iou", "enigma", "disciple", "aq", "ga_aq", "aq_ga",
-                "either", "mtl_jt", "kbann", "kbann_rules", "amend", "then";
-            "shared": "learning", "explaining", "describing", "advice";
+                "either", "mtl_jt", "kbann", "kbann_rules", "amend", "then", "meta_aqua", "genesis";
+            "shared": "learning", "explaining", "describing", "advice", "introspection", "stories", "abduction";
         };
         let read = |(file, source)| {
             Theory::read(file, source, MAX_NESTING).expect("shipped strategies read")
@@ -39,7 +61,7 @@ pub fn shipped_strategies() -> &'static [Theory] {
 #[derive(Debug)]
 pub struct InferenceTheory {
     pub theory: Arc<Theory>,
-    /// The strategies that it defines: the first arguments of its `resolve/3`, `learn/3` and `propose/3`.
+    /// The strategies that it defines: the first arguments of its verbs.
     pub names: Vec<Name>,
     /// The files whose predicates it can call, the nearest first.
     extended: Vec<Arc<Theory>>,
@@ -50,14 +72,20 @@ pub struct InferenceTheory {
 #[derive(Debug)]
 pub struct Name {
     pub predicate: Predicate,
-    pub resolves: bool,
-    pub learns: bool,
-    pub proposes: bool,
+    pub verbs: Vec<Verb>,
     /// The first clause that defines it.
     pub clause: Arc<Clause>,
 }
 
 impl Name {
+    pub fn resolves(&self) -> bool {
+        self.verbs.contains(&Verb::Resolve)
+    }
+
+    pub fn learns(&self) -> bool {
+        self.verbs.contains(&Verb::Learn) || self.verbs.contains(&Verb::Plan)
+    }
+
     /// How it is written, as in `analogy` or `nearest(K)`.
     pub fn signature(&self) -> String {
         let is_variable = |arg: &Term| matches!(arg, Term::Var(_));
@@ -90,7 +118,7 @@ impl InferenceTheory {
         let mut names = Vec::<Name>::new();
         for clause in theory.clauses() {
             if let Some((verb, [name, _, _])) = clause.head.as_goal()
-                && VERBS.contains(&verb)
+                && let Some(verb) = NAMING.into_iter().find(|own| own.name() == verb)
                 && let Some(predicate) = Predicate::of(name)
             {
                 let place = names.iter().position(|name| name.predicate == predicate);
@@ -98,17 +126,11 @@ impl InferenceTheory {
                     Some(place) => &mut names[place],
                     None => names.push_mut(Name {
                         predicate,
-                        resolves: false,
-                        learns: false,
-                        proposes: false,
+                        verbs: Vec::new(),
                         clause: clause.clone(),
                     }),
                 };
-                match verb {
-                    "learn" => name.learns = true,
-                    "propose" => name.proposes = true,
-                    _ => name.resolves = true,
-                }
+                name.verbs.push(verb);
             }
         }
         Ok(InferenceTheory {
@@ -121,11 +143,16 @@ impl InferenceTheory {
 
     pub fn program(&self, instrument: Instrument) -> Result<&Arc<Program>, SolveError> {
         let compile = || {
-            let verbs = VERBS.map(|verb| Predicate::new(verb, 3));
+            let verbs = NAMING.map(|verb| Predicate::new(verb.name(), 3));
+            let shared = SHARED.map(|(name, arity)| Predicate::new(name, arity));
             let mut clauses = self.theory.clauses().to_vec();
             for parent in &self.extended {
-                let taken: HashSet<Predicate> =
-                    clauses.iter().map(|own| own.predicate()).chain(verbs.clone()).collect();
+                let taken: HashSet<Predicate> = clauses
+                    .iter()
+                    .map(|own| own.predicate())
+                    .filter(|own| !shared.contains(own))
+                    .chain(verbs.clone())
+                    .collect();
                 clauses.extend(
                     parent
                         .clauses()
@@ -136,7 +163,7 @@ impl InferenceTheory {
             }
             let source = Source {
                 clauses,
-                dynamic: self.theory.dynamic.iter().cloned().chain(verbs).collect(),
+                dynamic: self.theory.dynamic.iter().cloned().chain(verbs).chain(shared).collect(),
                 ..Source::default()
             };
             Program::compile(source, primitives::host(), instrument).map(Arc::new)

@@ -8,7 +8,7 @@ use super::impasse::each_strategy;
 use super::journal::Journal;
 use super::knowledge::method_term;
 use super::primitives::Drawn;
-use super::{Conclusion, Impasse, Revision, World};
+use super::{Conclusion, Impasse, Revision, Verb, World};
 use crate::memory::{Basis, ImpasseKind, Move, Outcome, Resolution};
 use crate::solve::{Budget, Fault, Instrument, Overlay, SolveError};
 use crate::term::{Term, Text};
@@ -20,8 +20,6 @@ const DEEPEST: usize = 8;
 const WIDEST: usize = 256;
 /// What an impasse costs the strategy that meets it, so that a loop over them soon ends.
 const STEPS_PER_IMPASSE: u64 = 5000;
-/// Nobody has asked for a proposal, so it gets only one part in so many of the budget.
-const UNASKED_SHARE: u64 = 10;
 /// An episode keeps this many bytes of the clauses that were made for it.
 const MOST_CONSTRUCTED: usize = 2000;
 /// The name under which a revision's methods are tried, apart from the task's own.
@@ -30,7 +28,7 @@ const ON_TRIAL: &str = "on trial";
 impl Attempt {
     /// Proves `resolve(Strategy, Impasse, Answer)`.
     pub fn infer(impasse: Arc<Impasse>, world: &World) -> Attempt {
-        let role = Role::Strategy { verb: "resolve", strategy: impasse.strategy.clone() };
+        let role = Role::Strategy { verb: Verb::Resolve, strategy: impasse.strategy.clone() };
         let title = || {
             format!(
                 "impasse in {} ({}), for {:.100}",
@@ -50,22 +48,9 @@ impl Attempt {
         }
     }
 
-    /// Proves `learn(Strategy, Task, Clauses)`.
-    pub fn learn(strategy: Term, task: &Text, world: &World) -> Attempt {
-        Attempt::studying(Role::Strategy { verb: "learn", strategy }, task, task.into(), world)
-    }
-
-    /// Proves `propose(Strategy, Change, Clauses)`, after so many corrections or else any change.
-    pub fn propose(strategy: Term, task: &Text, news: Option<usize>, world: &World) -> Attempt {
-        let news = news.map(|count| Term::Int(count as i64)).unwrap_or_default();
-        let change = Term::object([("task", task.into()), ("corrections", news)]);
-        let role = Role::Strategy { verb: "propose", strategy };
-        let budget = Budget { steps: world.budget.steps / UNASKED_SHARE, ..world.budget };
-        Attempt { budget, ..Attempt::studying(role, task, change, world) }
-    }
-
-    fn studying(role: Role, task: &Text, subject: Term, world: &World) -> Attempt {
-        let frame = Frame::new(role, task.clone(), subject);
+    /// Proves `verb(Strategy, Subject, Result)`, or `perform(Subject, Task, Result)`, for a task.
+    pub fn study(verb: Verb, strategy: Term, task: &Text, subject: Term, world: &World) -> Attempt {
+        let frame = Frame::new(Role::Strategy { verb, strategy }, task.clone(), subject);
         let journal = world
             .tracer
             .clone()
@@ -196,19 +181,27 @@ impl Attempt {
         let instrument =
             if self.journal.is_some() { Instrument::Traced } else { Instrument::Plain };
         let budget = self.budget_left();
-        let Frame { role: Role::Strategy { verb, strategy }, problem, .. } = self.top() else {
+        let Frame { role: Role::Strategy { verb, strategy }, task, problem, .. } = self.top()
+        else {
             unreachable!("it is a strategy's frame")
         };
         let (file, _) =
             world.knowledge.defining(strategy).map_err(|fault| SolveError::new(fault, None))?;
         let mut machine = idle.take(file.program(instrument)?);
-        let goal = Term::apply(*verb, [strategy.clone(), problem.clone(), Term::Var(0)]);
+        let goal = match verb {
+            Verb::Perform => [problem.clone(), (&*task).into(), Term::Var(0)],
+            _ => [strategy.clone(), problem.clone(), Term::Var(0)],
+        };
+        let (word, goal) = (
+            if *verb == Verb::Perform { "step" } else { "strategy" },
+            Term::apply(verb.name(), goal),
+        );
         machine.start(&goal, 1, budget, None);
         if !world.bound.predicates.is_empty() {
             machine.bind(&world.bound.predicates);
         }
         self.launch(machine);
-        self.note(0, |_| format!("strategy {}", goal.children()[0]));
+        self.note(0, |_| format!("{word} {}", goal.children()[0]));
         Ok(())
     }
 
@@ -233,7 +226,7 @@ impl Attempt {
             return Err(self.blame(Fault::Invalid(message)));
         } else {
             let subject = self.frames[0].problem.clone();
-            let role = Role::Strategy { verb: "resolve", strategy };
+            let role = Role::Strategy { verb: Verb::Resolve, strategy };
             let drawn = self.workspace.as_ref().map_or(0, |workspace| workspace.drawn.len());
             self.frames.push(Frame { drawn, ..Frame::new(role, impasse.task.clone(), subject) });
         }
@@ -244,15 +237,20 @@ impl Attempt {
     pub(super) fn take_lesson(&mut self, strategy: Term, world: &World) -> Result<()> {
         let refusal = match world.knowledge.defining(&strategy) {
             Err(fault) => fault,
-            Ok((_, name)) if !name.learns => {
-                Fault::Invalid(format!("{strategy} learns nothing ahead of time"))
+            Ok((_, name)) if !name.verbs.contains(&Verb::Learn) => {
+                let why = if name.learns() {
+                    "learns by plans, and not in one step"
+                } else {
+                    "learns nothing ahead of time"
+                };
+                Fault::Declined(format!("{strategy} {why}"))
             }
             Ok(_) if self.strategies().count() >= DEEPEST => Fault::Invalid(format!(
                 "strategies hand over to each other deeper than the limit of {DEEPEST}"
             )),
             Ok(_) => {
                 let (role, task) =
-                    (Role::Strategy { verb: "learn", strategy }, self.frames[0].task.clone());
+                    (Role::Strategy { verb: Verb::Learn, strategy }, self.frames[0].task.clone());
                 self.frames.push(Frame::new(role, task.clone(), (&task).into()));
                 return Ok(());
             }
@@ -275,7 +273,7 @@ impl Attempt {
     pub(super) fn proved(&mut self, solved: bool, idle: &mut Machines) -> Result<()> {
         let frame = self.top();
         let answer = solved.then(|| frame.machine().result(0)).transpose()?;
-        let learning = matches!(frame.role, Role::Strategy { verb: "learn" | "propose", .. });
+        let learning = matches!(frame.role, Role::Strategy { verb, .. } if verb != Verb::Resolve);
         if !learning && answer.as_ref().is_some_and(|answer| !answer.is_ground()) {
             let fault =
                 Fault::Invalid("the strategy holds, but leaves a variable in its answer".into());

@@ -3,6 +3,7 @@
 //! All of it is synchronous. Where an [`Attempt`] needs an actor or the store, it stops and goes on
 //! with the reply, so one loop serves asks, queries, strategies, learning and explanations.
 
+mod agenda;
 mod attempt;
 mod calls;
 mod fitted;
@@ -18,17 +19,20 @@ mod revision;
 mod rules;
 mod scope;
 mod script;
+mod sketch;
 mod world;
 
+pub(crate) use agenda::{Agenda, failure};
 pub(crate) use attempt::{Attempt, Progress};
 pub(crate) use frame::Machines;
 pub(crate) use impasse::{Conclusion, Impasse};
-pub(crate) use inference_theory::shipped_strategies;
+pub(crate) use inference_theory::{Verb, shipped_strategies};
 pub(crate) use knowledge::Knowledge;
 pub use primitives::{Failure, Primitive};
 pub(crate) use primitives::{Pool, Search};
-pub(crate) use revision::Revision;
+pub(crate) use revision::{Revision, sentence};
 pub(crate) use rules::canonical;
+pub(crate) use sketch::{Change, Sketch};
 pub(crate) use world::{Bound, MOST_CASES, Schemas, Tracer, World};
 
 use crate::memory::{EpisodeId, Series};

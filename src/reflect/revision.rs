@@ -9,7 +9,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::{Knowledge, rules};
 use crate::learn::Model;
-use crate::solve::Fault;
+use crate::solve::{Fault, SolveError};
 use crate::term::{MAX_NESTING, Term, Text};
 use crate::theory::{Clause, ClauseId, Footing, Predicate, Role, Theory, each_goal};
 
@@ -30,6 +30,8 @@ pub struct Revision {
     pub reasons: Vec<String>,
     /// It only gives reasons, and leaves the task with what it has learned.
     pub is_idle: bool,
+    /// The task is to have a lesson once the ask that submitted this has committed.
+    pub reconsiders: bool,
     /// After so many asks the task is to learn again.
     pub again: Option<u64>,
     /// The questions that it rests on, with an expert's replies.
@@ -51,6 +53,7 @@ impl Revision {
             revised: Vec::new(),
             reasons: Vec::new(),
             is_idle: false,
+            reconsiders: false,
             again: None,
             replies: Vec::new(),
         }
@@ -88,7 +91,7 @@ impl Revision {
         Revision::read(task, strategy, &listed, knowledge)
     }
 
-    /// Reads a list of `Head :- Body`, facts, `rules(Rules)`, `reason(Parts)`, `again(Asks)`, `in_charge` and
+    /// Reads a list of `Head :- Body`, facts, `rules(Rules)`, `reason(Parts)`, `again(Asks)`, `in_charge`, `reconsider` and
     /// `unchanged`. The first two may answer the task, and define predicates that no other theory has, so that what
     /// was written keeps its meaning. Rules define their predicates anew.
     pub fn read(
@@ -105,6 +108,7 @@ impl Revision {
             match item.as_goal() {
                 Some(("rules", [Term::List(rules)])) => revision.redefine(rules, knowledge)?,
                 Some(("unchanged", [])) => revision.is_idle = true,
+                Some(("reconsider", [])) => revision.reconsiders = true,
                 Some(("in_charge", [])) => revision.lazy = true,
                 Some(("again", [Term::Int(asks @ 1..)])) => revision.again = Some(*asks as u64),
                 Some(("reason", [parts @ Term::List(_)])) => revision.reasons.push(sentence(parts)),
@@ -134,6 +138,18 @@ impl Revision {
         Ok(revision)
     }
 
+    /// Whether an item is about its revision, and no clause of it.
+    pub(super) fn is_remark(item: &Term) -> bool {
+        matches!(
+            item.as_goal(),
+            Some(
+                (Revision::MODEL | "unchanged" | "in_charge" | "reconsider", [])
+                    | ("again", [Term::Int(1..)])
+                    | ("reason", [Term::List(_)])
+            )
+        )
+    }
+
     /// Takes the rules of each predicate that they define otherwise than the written theories do.
     fn redefine(&mut self, rules: &[Term], knowledge: &Knowledge) -> Result<(), Fault> {
         let mut defined = IndexMap::<Predicate, [Vec<String>; 3], RandomState>::default();
@@ -158,7 +174,11 @@ impl Revision {
                     "{predicate} has been revised for task {other} already; `mma unload {other}.learned` takes that back"
                 )));
             }
-            self.revised.extend((!written.is_empty()).then_some(predicate));
+            let is_dynamic = |theory: &Arc<Theory>| {
+                theory.role == Role::Plain && theory.dynamic.contains(&predicate)
+            };
+            let is_known = !written.is_empty() || knowledge.theories.iter().any(is_dynamic);
+            self.revised.extend(is_known.then_some(predicate));
             let written: HashSet<String> = written.into_iter().collect();
             let each = own.into_iter().zip(safe);
             self.clauses
@@ -206,6 +226,12 @@ impl Revision {
         self.written("learned", [(&self.task).into(), self.strategy.clone(), how])
     }
 
+    /// The same, unless there is nothing in it.
+    pub fn unless_empty(&self) -> Result<Option<Theory>, SolveError> {
+        let theory = (!self.is_empty()).then(|| self.theory()).transpose();
+        theory.map_err(|fault| SolveError::new(fault, None))
+    }
+
     /// The same as a theory that is only proposed, and is `open` or `rejected`.
     pub fn proposal(&self, state: &str) -> Result<Theory, Fault> {
         self.written("proposed", [(&self.task).into(), state.into()])
@@ -236,7 +262,7 @@ impl Revision {
 }
 
 /// A list of words and terms as one line. A rule is shown as its clause.
-pub(super) fn sentence(parts: &Term) -> String {
+pub fn sentence(parts: &Term) -> String {
     let part = |part: &Term| match part.as_goal() {
         Some((words, [])) => words.into(),
         Some((":-", _)) if let Ok(clause) = rules::clause(part) => {

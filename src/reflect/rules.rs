@@ -2,9 +2,7 @@
 
 use std::sync::Arc;
 
-use foldhash::fast::RandomState;
 use foldhash::{HashMap, HashSet};
-use indexmap::IndexSet;
 
 use super::Knowledge;
 use crate::solve::Fault;
@@ -19,6 +17,15 @@ impl Knowledge {
         let plain = self.theories.iter().filter(|theory| theory.role == Role::Plain);
         let clauses = plain.flat_map(|theory| theory.clauses());
         clauses.filter(move |clause| clause.name.as_ref().is_none_or(|name| !spare.contains(name)))
+    }
+
+    /// The same with what has been learned, but for the rules of models.
+    pub fn in_force(&self) -> impl Iterator<Item = &Arc<Clause>> {
+        let learned = self.theories.iter().flat_map(|theory| match theory.role {
+            Role::Learned { rules, .. } => theory.clauses().get(rules..).unwrap_or_default(),
+            _ => &[],
+        });
+        self.written().filter(|own| !self.revised.contains_key(&own.predicate())).chain(learned)
     }
 
     /// A task's written methods and the rules that they reach, callers first. Other tasks are left
@@ -64,24 +71,15 @@ pub fn rule(head: Term, body: impl IntoIterator<Item = Term>) -> Term {
     Term::apply(":-", [head, body.into_iter().collect()])
 }
 
-/// Clauses as a list of rules that share no variable.
-pub fn listed<'a>(clauses: impl IntoIterator<Item = &'a Arc<Clause>>) -> Term {
+/// Terms as a list in which they share no variable.
+pub fn apart(terms: impl IntoIterator<Item = Term>) -> Term {
     let mut taken = 0;
-    let apart = |clause: &Arc<Clause>| {
+    let shifted = |term: Term| {
         let first = taken;
-        taken += clause.names.len() as u32;
-        rule(clause.head.clone(), clause.body.iter().cloned())
-            .substituted(&|var| Term::Var(first + var))
+        taken += term.variables();
+        term.shifted(first)
     };
-    clauses.into_iter().map(apart).collect()
-}
-
-/// A term with its variables numbered from 0 in order. As the solver gives them they can be far
-/// apart, and it takes a term in at a cost that grows with the highest.
-pub fn compact(term: &Term) -> Term {
-    let mut variables = IndexSet::<u32, RandomState>::default();
-    term.each_var(&mut |var| variables.extend([var]));
-    term.substituted(&|var| Term::Var(variables.get_index_of(&var).unwrap_or(0) as u32))
+    terms.into_iter().map(shifted).collect()
 }
 
 /// A fact, a `Head :- Body` or a rule as a clause, with its variables named in order, so that
@@ -90,7 +88,7 @@ pub fn clause(term: &Term) -> Result<Clause, Fault> {
     if !term.is_writable() {
         return Err(Fault::mismatch("a clause with no object and no null in it", term));
     }
-    let (term, mut uses) = (compact(term), Vec::new());
+    let (term, mut uses) = (term.compacted(), Vec::new());
     term.each_var(&mut |var| match uses.get_mut(var as usize) {
         Some(is_repeated) => *is_repeated = true,
         None => uses.push(false),

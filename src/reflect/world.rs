@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, RwLock};
 use foldhash::HashMap;
 
 use super::impasse::each_strategy;
-use super::{Knowledge, Pool, Primitive};
+use super::{Knowledge, Pool, Primitive, Sketch};
 use crate::learn::{Course, Model};
 use crate::memory::{EpisodeId, Series};
 use crate::recall::{Index, Schema};
@@ -49,6 +49,10 @@ pub struct World {
     pub course: Option<(Text, Arc<Mutex<Course>>)>,
     pub tracer: Option<Tracer>,
     pub bound: Arc<Bound>,
+    /// It serves a lesson, whose work must not keep asks waiting.
+    pub is_learning: bool,
+    /// The draft that a step of a plan works on.
+    pub sketch: Option<Arc<Sketch>>,
     /// The precedents that were at hand. Once it is in use, only [`World::precedents_mut`] changes them.
     pub precedents: HashMap<Text, Index>,
     /// The episodes that it was given later, as solves came to need them.
@@ -77,6 +81,8 @@ impl World {
             course: None,
             tracer: None,
             bound,
+            is_learning: false,
+            sketch: None,
             precedents: HashMap::default(),
             given: Arc::default(),
             problems: Arc::default(),
@@ -160,7 +166,7 @@ impl World {
     }
 
     /// The problems of episodes, or else the episodes that it has yet to be shown.
-    pub(super) fn problems(&self, episodes: Vec<EpisodeId>) -> Result<Vec<Term>, Vec<EpisodeId>> {
+    pub fn problems(&self, episodes: Vec<EpisodeId>) -> Result<Vec<Term>, Vec<EpisodeId>> {
         let known = self.problems.read().expect(SOUND);
         let all = episodes.iter().map(|id| known.get(id).cloned()).collect::<Option<_>>();
         all.ok_or_else(|| episodes.into_iter().filter(|id| !known.contains_key(id)).collect())

@@ -7,12 +7,14 @@ pub(crate) mod exact;
 mod json;
 mod object;
 mod record;
+mod unify;
 
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 pub use json::JsonSeed;
 pub use record::Record;
+pub(crate) use unify::Bindings;
 
 /// The one kind of text. Short texts take no allocation.
 pub type Text = compact_str::CompactString;

@@ -6,7 +6,7 @@ use super::operators::Operators;
 use super::{Likeness, Place, Predicate, Theory, suggest};
 use crate::term::{Term, Text};
 
-const DIRECTIVES: [(&str, &str); 9] = [
+const DIRECTIVES: [(&str, &str); 10] = [
     ("task", "task(name, [Option, ...])"),
     ("strategy", "strategy"),
     ("class", "class(field = value)"),
@@ -14,6 +14,7 @@ const DIRECTIVES: [(&str, &str); 9] = [
     ("spare", "spare(method)"),
     ("prefer", "prefer(method, other)"),
     ("similarity", "similarity(task, field, [Option, ...])"),
+    ("assumable", "assumable(Goal, Probability)"),
     ("dynamic", "dynamic name/arity"),
     ("op", "op(Priority, Form, Name)"),
 ];
@@ -173,6 +174,20 @@ pub fn obey(
             .push(Preference { better: better.clone(), worse: worse.clone(), place }),
         ("similarity", [Term::Text(task), field @ (Term::Text(_) | Term::Var(_)), options]) => {
             theory.likenesses.push(Likeness::read(task, field, options, place)?)
+        }
+        ("assumable", [goal, chance @ ..])
+            if let Some(predicate) = Predicate::of(goal)
+                && let [] | [Term::Int(_) | Term::Float(_)] = chance =>
+        {
+            let chance = chance.first().and_then(Term::as_f64).unwrap_or(0.5);
+            if chance <= 0.0 || chance > 1.0 {
+                return Err("a probability is above 0, and at most 1".into());
+            }
+            if predicate == Predicate::new("/", 2) {
+                return Err("what is assumable is written as a goal, as in `owns(_, _)`".into());
+            }
+            theory.assumable.push((goal.compacted(), chance));
+            theory.dynamic.extend((!theory.dynamic.contains(&predicate)).then_some(predicate));
         }
         ("dynamic", list @ [_, ..]) => {
             list.iter().try_for_each(|each| predicates(each, &mut theory.dynamic))?

@@ -168,6 +168,8 @@ pub struct Theory {
     pub(crate) spare: Vec<(Text, Place)>,
     pub(crate) preferences: Vec<Preference>,
     pub(crate) likenesses: Vec<Likeness>,
+    /// What an explanation may assume, each with its probability.
+    pub(crate) assumable: Vec<(Term, f64)>,
     /// For a learned theory, the stored form of its model.
     pub(crate) model: Option<Arc<[u8]>>,
     pub(crate) rests_on: Vec<Footing>,

@@ -54,6 +54,10 @@ fn the_commands_in_the_readme_and_those_that_go_on_from_it_work_in_order() {
         include_str!("../../docs/history.md"),
         include_str!("../../docs/learners.md"),
         include_str!("../../docs/proposals.md"),
+        include_str!("../../docs/lessons.md"),
+        include_str!("../../docs/stories.md"),
+        include_str!("../../docs/explain.md"),
+        include_str!("../../docs/planner.md"),
     ];
     let openings = pages.map(|page| page.split("```").nth(1).unwrap());
     let commands: Vec<&str> = ([include_str!("../../README.md")].into_iter().chain(openings))

@@ -9,7 +9,8 @@ use crate::Scratch;
 use crate::cli::{lines, lines_on};
 
 /// Values for the arguments that a strategy's name may have.
-const ARGUMENTS: [(&str, &[&str]); 10] = [
+const ARGUMENTS: [(&str, &[&str]); 11] = [
+    ("How", &["repair"]),
     ("Fields", &["[colour]"]),
     ("Least", &["2"]),
     ("What", &["method", "value"]),
@@ -157,6 +158,28 @@ fn lesson(strategy: &str, threads: usize) -> Vec<Value> {
     [answers, lines(folder, "show", "")].concat()
 }
 
+/// The same for a strategy that reads stories, which are all told twice.
+fn reading(strategy: &str, threads: usize) -> Vec<Value> {
+    let (folder, root) = (tempfile::tempdir().unwrap(), Path::new(env!("CARGO_MANIFEST_DIR")));
+    let domains = std::fs::read_dir(root.join("theories/domains")).unwrap();
+    let mut domains = domains.map(|file| std::fs::read_to_string(file.unwrap().path()).unwrap());
+    let domain = domains.find(|own| own.contains(&format!("[strategy({strategy})]"))).unwrap();
+    let (folder, rules) = (folder.path(), folder.path().join("rules.mma"));
+    let task = domain.split(":- task(").nth(1).and_then(|rest| rest.split(',').next()).unwrap();
+    std::fs::write(&rules, &domain).unwrap();
+    lines(folder, &format!("load {}", shlex::try_quote(rules.to_str().unwrap()).unwrap()), "");
+    assert!(ask(folder, threads, task, "{\"unseen\": 1}\n{}").iter().all(|told| told[0].is_null()));
+
+    let stories = std::fs::read_dir(root.join("episodes/stories")).unwrap();
+    let mut stories: Vec<_> = stories.map(|file| file.unwrap().path()).collect();
+    stories.sort();
+    let all: String = stories.iter().map(|path| std::fs::read_to_string(path).unwrap()).collect();
+    let [before, after] = [(); 2].map(|()| ask(folder, threads, task, &all));
+    assert_ne!(before, after, "{strategy} learns nothing");
+    assert_eq!(lines(folder, "replay", "")[0]["changed"], 0);
+    [after, lines(folder, "show", "")].concat()
+}
+
 #[test]
 fn every_strategy_file_keeps_the_contract() {
     let shipped = lines(tempfile::tempdir().unwrap().path(), "strategies", "");
@@ -177,6 +200,9 @@ fn every_strategy_file_keeps_the_contract() {
             names.dedup();
         }
         names.iter().for_each(|name| {
+            if source.contains(":- extends(stories).") {
+                return assert_eq!(reading(name, 1), reading(name, 5), "{name} on any threads");
+            }
             if !resolves {
                 return assert_eq!(
                     lesson(name, 1),

@@ -4,7 +4,7 @@ use fastrand::Rng;
 use massive_memory::{Answer, Fit, Kind, Problems, Source, Term, Theory};
 use serde_json::{Value, json};
 
-use crate::{Scratch, file, mentions, refused, solutions};
+use crate::{Scratch, file, mentions, refused};
 
 /// The answer depends on `colour` and `size`. One in `noise` is random, if that is not 0.
 fn case(rng: &mut Rng, noise: u32) -> Value {
@@ -347,7 +347,7 @@ async fn a_vector_of_the_users_own_is_learned_from() {
 }
 
 #[tokio::test]
-async fn a_strategy_picks_its_own_steps_which_declare_what_they_read_and_write() {
+async fn a_strategy_picks_its_own_steps() {
     let scratch = Scratch::new();
     let lean = ":- strategy.
         learn(lean(Steps), Task, Revision) :- retrieve(Task, [], All), fit(All, Steps, Revision).";
@@ -358,8 +358,6 @@ async fn a_strategy_picks_its_own_steps_which_declare_what_they_read_and_write()
     let reply = scratch.ask(cases(2, 1, 0).remove(0)).await;
     assert_eq!((reply.source, reply.confidence), (Source::Learned, None));
     refused(scratch.using("lean([forrest])").learn("t").await, &["did you mean `forest`"]);
-    let waiting = "current_step(Name, _S), memberchk(blend, _S.reads)";
-    assert_eq!(solutions(&scratch.agent, waiting).await.unwrap(), "calibration; drift");
 }
 
 /// Tables whose numbers, answers or sizes are at the edge of what can be fitted.

@@ -350,7 +350,10 @@ fn every_history_in_episodes_replays() {
         ("weather.csv", "play", "play", None, " --strategy lid"),
     ];
     let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/episodes")).unwrap();
-    for name in files.map(|file| file.unwrap().file_name()).filter(|name| name != "README.md") {
+    for name in files
+        .map(|file| file.unwrap().file_name())
+        .filter(|name| name != "README.md" && name != "stories")
+    {
         let found = histories.iter().find(|(file, ..)| name == *file);
         let (file, task, answer, theory, strategy) =
             found.unwrap_or_else(|| panic!("{name:?} is not lived through"));

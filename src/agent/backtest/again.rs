@@ -11,7 +11,8 @@ use foldhash::{HashMap, HashSet};
 use crate::agent::compute::compute;
 use crate::agent::feedback::Recorded;
 use crate::agent::keeper::View;
-use crate::agent::learn::{Cause, is_due};
+use crate::agent::learn::is_due;
+use crate::agent::lesson::Cause;
 use crate::agent::life::Life;
 use crate::agent::log::Logged;
 use crate::agent::past::Past;
@@ -178,7 +179,7 @@ impl Again {
             (self.run, self.cause) = (Some(id.tag()), Some(Cause::Teaching));
         }
         let lesson = self.life.lesson(&self.agent, &self.strategy).await;
-        self.adopt(lesson.map(|theory| theory.map(Some)))?;
+        self.adopt(lesson.map(|(_, theory)| theory.map(Some)))?;
         if let Entry::Episode(episode) = &logged.1 {
             self.life.expect(episode.problem.clone());
             self.solve(vec![(id, episode.clone().into())]).await?;
@@ -208,7 +209,7 @@ impl Again {
         if cause.is_some_and(|cause| {
             is_due(&world.knowledge, &self.task, strategy, self.index(), cause)
         }) {
-            let lesson = self.agent.learned_theory(world, &self.task, strategy).await;
+            let lesson = self.agent.learned_theory(world, (&self.task, strategy), cause).await;
             self.adopt(lesson.map(Some))?;
         }
         Ok(())

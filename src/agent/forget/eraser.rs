@@ -7,6 +7,7 @@ use foldhash::{HashMap, HashSet};
 use super::secrets::{Secrets, constants};
 use super::selection::Matcher;
 use crate::agent::versions::restored;
+use crate::memory::lesson::{Lesson, Verdict};
 use crate::memory::{
     Asked, Basis, Block, Entry, EpisodeId, Later, Move, Outcome, Series, StoreError, StoredTheory,
     Trial,
@@ -103,6 +104,7 @@ impl Eraser {
             }
             Entry::Theory(theory) => (follows && self.empty(theory), &mut tally.theories),
             Entry::Version(version) => (self.trim(version), &mut tally.names),
+            Entry::Lesson(lesson) => (self.unlearn(lesson, position), &mut uncounted),
             Entry::Erased(_) => return false,
         };
         *count += usize::from(changed);
@@ -193,6 +195,26 @@ impl Eraser {
         theory.source = theory.source.lines().next().unwrap_or_default().into();
         (theory.clauses, theory.model, theory.rests_on, theory.erased) =
             (Vec::new(), None, Vec::new(), true);
+        true
+    }
+
+    /// Leaves of a lesson only whose it is and how its operators have fared, if it could repeat what is lost.
+    fn unlearn(&self, lesson: &mut Lesson, position: u64) -> bool {
+        let mut lost = self.lost.iter().filter(|(_, first)| **first < position).peekable();
+        let follows = lost.peek().is_some();
+        let mut words = lesson.words().chain(lesson.strategy.split_once('(').map(|(_, own)| own));
+        let repeats_it = words.any(|text| self.is_secret_text(text, follows));
+        drop(words);
+        if lesson.verdict == Verdict::Erased
+            || !(repeats_it || lost.any(|(series, _)| series.task == lesson.task))
+        {
+            return false;
+        }
+        let Lesson { task, aim, mut experience, .. } = std::mem::take(lesson);
+        experience.retain(|cause, operators| {
+            operators.keys().chain([cause]).all(|name| !self.is_secret_text(name, false))
+        });
+        *lesson = Lesson { task, aim, experience, verdict: Verdict::Erased, ..Lesson::default() };
         true
     }
 

@@ -14,7 +14,7 @@ use serde::Serialize;
 
 use super::error::{counted, listed};
 use super::keeper::{Needs, View};
-use super::learn::Cause;
+use super::lesson::Cause;
 use super::versions::Draft;
 use super::{Agent, Error, Result};
 use crate::memory::{Block, Change, Entry, EpisodeId, Head, Listed, Part, StoreError};

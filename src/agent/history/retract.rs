@@ -12,7 +12,7 @@ use super::schema;
 use super::shelves::Shelves;
 use crate::agent::error::listed;
 use crate::agent::keeper::{Needs, View};
-use crate::agent::learn::Cause;
+use crate::agent::lesson::Cause;
 use crate::agent::versions::{Draft, spans};
 use crate::agent::{Agent, Answer, Error, Result, Source, VersionId};
 use crate::memory::{Block, Entry, EpisodeId, Move, Part};

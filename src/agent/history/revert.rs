@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::schema;
 use super::shelves::{Changes, Shelves};
 use crate::agent::keeper::{Needs, View};
-use crate::agent::learn::Cause;
+use crate::agent::lesson::Cause;
 use crate::agent::versions::{Draft, Revision, restored};
 use crate::agent::{Agent, Error, Moment, Result, VersionId};
 use crate::recall::Schema;

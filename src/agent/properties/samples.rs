@@ -2,6 +2,7 @@
 
 use fastrand::Rng;
 
+use crate::memory::lesson::{Goal, Lesson, State};
 use crate::memory::{
     Asked, Basis, Cited, Entry, Episode, EpisodeId, ImpasseKind, Move, Outcome, Resolution, Series,
     Snapshot, StoredTheory, Subtask,
@@ -124,7 +125,7 @@ fn asked(rng: &mut Rng, problem: &Term) -> Asked {
 /// One that passes the audit at any position from [`KNOWN`] on.
 pub fn entry(rng: &mut Rng) -> Entry {
     let (task, problem) = (text(rng), record(rng, 3));
-    match rng.u8(..8) {
+    match rng.u8(..9) {
         0 => Entry::Theory(StoredTheory {
             file: task,
             source: "t(_, a).".into(),
@@ -157,6 +158,18 @@ pub fn entry(rng: &mut Rng) -> Entry {
             audited: rng.bool(),
         },
         3 => Entry::Erased(some(rng, 2, |rng| Series { task: text(rng), asks: rng.bool() })),
+        4 => Entry::Lesson(Box::new(Lesson {
+            task,
+            through: rng.u64(..KNOWN),
+            goals: some(rng, 2, |rng| Goal {
+                goal: text(rng).into(),
+                priority: rng.i64(..),
+                episode: maybe(rng, id),
+                state: State::Suspended { awaits: text(rng).into(), after: rng.u64(..KNOWN) },
+            }),
+            fault: maybe(rng, |rng| text(rng).into()),
+            ..Lesson::default()
+        })),
         _ => {
             let asked = maybe(rng, |rng| asked(rng, &problem));
             let truth = (asked.is_none() || rng.bool()).then(|| term(rng, 2));

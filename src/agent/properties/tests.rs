@@ -5,7 +5,7 @@ use std::sync::Arc;
 use fastrand::Rng;
 
 use super::samples::{KNOWN, entry, source, spoiled};
-use crate::learn::{Model, STEPS};
+use crate::learn::{Desk, Model};
 use crate::memory::{Batch, Block, Entry, EpisodeId, lines};
 use crate::recall::{Distance, Field, Index, Kind, Measure, Origin, Precedent, Schema, Segment};
 use crate::reflect::shipped_strategies;
@@ -124,17 +124,9 @@ fn a_spoiled_model_is_refused_or_answers_without_a_panic() {
     for (quantity, answer) in [false, true].into_iter().zip(answers) {
         for expert in ["neighbours", "forest", "boosting", "linear"] {
             let (index, problems) = indexed(60, answer);
-            let steps =
-                STEPS.iter().filter(|step| step.name == expert || step.writes != ["experts"]);
-            let model = Model::fit(
-                &index,
-                &index.spots(),
-                quantity,
-                None,
-                None,
-                &steps.collect::<Vec<_>>(),
-            );
-            let (saved, measure) = (model.unwrap().save(), Measure::default());
+            let mut desk = Desk::new(&index, &index.spots(), quantity, None, None).unwrap();
+            desk.work(&["weights", expert, "rules", "blend", "calibration", "drift"]);
+            let (saved, measure) = (Model::of(&desk).save(), Measure::default());
             assert!(Model::load(&saved).unwrap().save() == saved);
             holds(600, |rng| {
                 let Some(model) = Model::load(&spoiled(rng, &saved)) else { return false };

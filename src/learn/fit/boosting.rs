@@ -127,7 +127,7 @@ fn differentiate(
 }
 
 struct Grower<'a> {
-    table: &'a Table<'a>,
+    table: &'a Table,
     rate: f32,
     /// The fewest rows in a leaf.
     least: f32,

@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::desk::Desk;
 use super::evidence::Outdated;
-use super::steps::Desk;
 use super::table::Target;
-use crate::recall::{Distance, Index, Measure, Precedent, Spot};
+use crate::recall::{Distance, Measure, Spot};
 use crate::term::Term;
 
 /// The likelihood ratio (G²) at which a change is believed, and at which another answer is taken to share it.
@@ -77,25 +77,10 @@ pub fn outdated(
     slots: &BTreeSet<u32>,
     measure: &Measure,
 ) -> Option<Outdated> {
-    let (index, spots) = (desk.table.index, &desk.evidence.spots);
+    let (index, spots) = (&desk.table.index, &desk.evidence.spots);
     let (earlier, later) = spots.split_at(spots.partition_point(|spot| index.age(*spot).0 < since));
     let sample: Vec<Spot> = later.iter().copied().step_by(later.len() / LATER + 1).collect();
-    let (mut recent, problem) = (Index::new(index.schema.clone(), Vec::new()), |spot: &Spot| {
-        Term::from(index.fields(*spot))
-    });
-    for spot in &sample {
-        let ((since, episode), origin) = (index.age(*spot), index.origin(*spot));
-        recent.push(&Precedent {
-            episode,
-            since,
-            time: 0,
-            origin,
-            problem: &problem(spot),
-            answer: index.truth(*spot)?,
-            note: &Term::Null,
-        });
-    }
-    recent.settle();
+    let (recent, problem) = (index.subset(&sample), |spot: &Spot| Term::from(index.fields(*spot)));
     let distances = |spots: &[Spot], rank: usize| {
         let problems: Vec<Term> = spots.iter().map(problem).collect();
         let found =

@@ -1,5 +1,7 @@
 //! Which precedents a model learns from, and which of them can measure it.
 
+use std::sync::Arc;
+
 use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
@@ -32,32 +34,33 @@ impl Outdated {
     }
 }
 
-pub struct Evidence<'a> {
-    pub index: &'a Index,
+#[derive(Clone)]
+pub struct Evidence {
+    pub index: Index,
     /// Those that count, oldest first.
     pub spots: Vec<Spot>,
     pub left_out: usize,
     pub quantity: bool,
     /// The task's own measure of similarity, if it declares one.
-    pub declared: Option<&'a Measure>,
+    pub declared: Option<Arc<Measure>>,
     pub outdated: Outdated,
     thorough: HashSet<EpisodeId>,
 }
 
-impl<'a> Evidence<'a> {
+impl Evidence {
     pub fn new(
-        index: &'a Index,
+        index: &Index,
         spots: &[Spot],
         quantity: bool,
-        declared: Option<&'a Measure>,
+        declared: Option<Arc<Measure>>,
         outdated: Outdated,
-    ) -> Evidence<'a> {
+    ) -> Evidence {
         let mut spots = spots.to_vec();
         spots.sort_by_key(|spot| index.age(*spot));
         let (thorough, given) = (thorough(index, &spots), spots.len());
         spots.retain(|spot| outdated.spare(index, *spot));
         Evidence {
-            index,
+            index: index.clone(),
             left_out: given - spots.len(),
             spots,
             quantity,
@@ -67,8 +70,16 @@ impl<'a> Evidence<'a> {
         }
     }
 
+    /// The same, less all that is now known to be outdated.
+    pub fn without(&self, outdated: Outdated) -> Evidence {
+        let mut rest = Evidence { outdated, ..self.clone() };
+        rest.spots.retain(|spot| rest.outdated.spare(&self.index, *spot));
+        rest.left_out += self.spots.len() - rest.spots.len();
+        rest
+    }
+
     pub fn counts(&self, spot: Spot) -> bool {
-        self.outdated.spare(self.index, spot)
+        self.outdated.spare(&self.index, spot)
     }
 
     pub fn sample(&self) -> Vec<Spot> {

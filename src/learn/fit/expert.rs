@@ -26,6 +26,7 @@ pub enum Expert {
 pub type Weighed = (Expert, f32);
 
 /// An expert, and the scores that it gives each held row when it is not fitted to that row.
+#[derive(Clone)]
 pub struct Tried {
     pub expert: Expert,
     pub held: Vec<f32>,

@@ -91,7 +91,7 @@ pub fn other_weight(weights: &[(Text, f64)]) -> Option<f64> {
 }
 
 struct Grower<'a> {
-    table: &'a Table<'a>,
+    table: &'a Table,
     seed: u64,
     rng: Rng,
     /// How many tests a node tries, and the fewest rows that it parts.

@@ -5,23 +5,20 @@ use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 use super::calibration::Calibration;
-use super::drift;
-use super::evidence::{Evidence, MOST_ROWS, Outdated};
+use super::desk::Desk;
+use super::evidence::{MOST_ROWS, Outdated};
 use super::expert::Expert;
 use super::features::Encoder;
 use super::rules::{Condition, Relation, Rule};
 use super::scale::Scale;
-use super::steps::{Desk, Step};
 use super::summary::Fit;
 use super::twins::Twins;
 use crate::memory::{Terms, Trial, codec};
-use crate::recall::{Index, Measure, Spot};
+use crate::recall::Index;
 use crate::term::{Term, Text};
 
 /// With fewer precedents than this, nothing is fitted.
 pub const FEWEST: usize = 10;
-/// How many changes a first fit looks for. A later one looks for one more.
-const MOST_CHANGES: usize = 4;
 /// A number that weighs no more than this has no bearing on the answer.
 const IDLE: f64 = 0.15;
 /// Mistakes are counted among this many of the latest precedents. Each one past twice what was
@@ -66,61 +63,23 @@ pub(super) struct Parts {
 type StoredRule = (Vec<(Text, Relation)>, [u32; 3]);
 
 impl Model {
-    /// Fits precedents by some steps. What an `earlier` model found outdated stays so. There is no
-    /// model of too few precedents, of one answer, or of answers that hardly repeat.
-    pub fn fit(
-        index: &Index,
-        spots: &[Spot],
-        quantity: bool,
-        declared: Option<&Measure>,
-        earlier: Option<&Model>,
-        steps: &[&Step],
-    ) -> Option<Model> {
-        let work = |outdated: Outdated| {
-            let evidence = Evidence::new(index, spots, quantity, declared, outdated);
-            let (rows, answers) =
-                (evidence.spots.len(), index.truths(&evidence.spots).values.len());
-            let is_learnable =
-                rows >= FEWEST && answers > 1 && (quantity || answers * 3 <= rows * 2);
-            is_learnable.then(|| Desk::work(evidence, steps))?
-        };
-        let earlier = earlier.filter(|_| steps.iter().any(|step| step.writes.contains(&"change")));
-        let mut desk = earlier
-            .and_then(|model| work(model.parts.outdated.clone()))
-            .or_else(|| work(Outdated::default()))?;
-        for _ in 0..if earlier.is_some() { 1 } else { MOST_CHANGES } {
-            let Some((cut, slots)) = desk.change.get() else { break };
-            let since = index.age(desk.table.spots[*cut as usize]).0;
-            let outdated = desk
-                .measuring(desk.weights(), |measure| drift::outdated(&desk, since, slots, measure));
-            let Some(better) = outdated.and_then(work).filter(|own| own.beats(&desk, since)) else {
-                break;
-            };
-            desk = better;
-        }
-        Some(Model::from_desk(desk))
-    }
-
-    fn from_desk(mut desk: Desk) -> Model {
-        let twins = Twins::of(&desk);
-        let fit = Fit::of(&desk, &twins);
+    /// The model on a desk that [is blended](Desk::is_blended).
+    pub fn of(desk: &Desk) -> Model {
+        let (twins, table) = (Twins::of(desk), &desk.table);
         let parts = Parts {
-            layout: desk.table.index.schema.layout,
-            heard: desk.table.index.len(),
-            scale: desk.table.scale,
-            experts: desk.blend.take().unwrap_or_default().0,
-            calibration: desk.calibration.take(),
-            weights: desk.weights.take().unwrap_or_default(),
-            encoder: desk.table.encoder,
-            outdated: desk.evidence.outdated,
+            layout: table.index.schema.layout,
+            heard: table.index.len(),
+            scale: table.scale,
+            experts: desk.experts().into(),
+            calibration: desk.calibration.clone(),
+            weights: desk.weights().into(),
+            encoder: table.encoder.clone(),
+            outdated: desk.evidence.outdated.clone(),
+            fit: Fit::of(desk, &twins),
             twins,
-            fit,
         };
-        Model {
-            parts,
-            answers: desk.table.answers.into_iter().collect(),
-            rules: desk.rules.take().unwrap_or_default(),
-        }
+        let answers = table.answers.iter().cloned().collect();
+        Model { parts, answers, rules: desk.rules.clone().unwrap_or_default() }
     }
 
     pub fn summary(&self) -> &Fit {

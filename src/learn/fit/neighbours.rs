@@ -44,7 +44,7 @@ pub fn search(
     measure: &Measure,
     counts: &(dyn Fn(Spot) -> bool + Sync),
 ) -> Vec<Vec<Near>> {
-    let index = table.index;
+    let index = &table.index;
     let slots: HashMap<&Term, u32> = table.answers.iter().zip(0..).collect();
     let keys: HashMap<Spot, u64> =
         table.spots.iter().copied().zip(table.keys.iter().copied()).collect();

@@ -1,179 +1,48 @@
-//! The learners, as steps that declare what they read and write. Those that need nothing of each other run at once.
+//! The steps of a fit. A learning plan says which are taken, and which wait for which.
 
 use std::collections::BTreeSet;
-use std::sync::{Mutex, OnceLock};
 
-use foldhash::HashMap;
 use rayon::prelude::*;
 
 use super::calibration::{Calibration, Signs};
+use super::desk::{Desk, Held};
 use super::estimate::Blended;
-use super::evidence::Evidence;
-use super::expert::{Tried, Weighed};
-use super::neighbours::Near;
-use super::rules::Rule;
-use super::table::Table;
+use super::expert::Tried;
 use super::twins::as_lived;
 use super::{blend, boosting, drift, forest, linear, neighbours, rules};
-use crate::recall::Measure;
 use crate::term::Text;
 
 const ROWS_PER_FIELD: usize = 50;
+/// How many changes a first fit looks for. A later one looks for one more.
+const MOST_CHANGES: usize = 4;
 
-/// One learner.
 pub struct Step {
     pub name: &'static str,
-    pub reads: &'static [&'static str],
-    pub writes: &'static [&'static str],
-    run: fn(&Desk),
+    pub(super) run: fn(&mut Desk),
 }
 
+/// Each only uses the work of those before it.
 pub const STEPS: [Step; 9] = [
-    Step { name: "weights", reads: &["precedents"], writes: &["weights"], run: weights },
-    Step { name: "neighbours", reads: &["precedents", "weights"], writes: &["experts"], run: near },
-    Step {
-        name: "forest",
-        reads: &["precedents"],
-        writes: &["experts"],
-        run: |desk| desk.add(forest::fit(&desk.table)),
-    },
-    Step {
-        name: "boosting",
-        reads: &["precedents"],
-        writes: &["experts"],
-        run: |desk| desk.add(boosting::fit(&desk.table)),
-    },
-    Step {
-        name: "linear",
-        reads: &["precedents"],
-        writes: &["experts"],
-        run: |desk| desk.add(linear::fit(&desk.table)),
-    },
-    Step {
-        name: "rules",
-        reads: &["precedents"],
-        writes: &["rules"],
-        run: |desk| drop(desk.rules.set(rules::fit(&desk.table))),
-    },
-    Step { name: "blend", reads: &["experts"], writes: &["blend"], run: blend },
-    Step { name: "calibration", reads: &["blend"], writes: &["calibration"], run: calibrate },
-    Step { name: "drift", reads: &["blend"], writes: &["change"], run: find_change },
+    Step { name: "weights", run: weights },
+    Step { name: "neighbours", run: near },
+    Step { name: "forest", run: |desk| desk.add(forest::fit(&desk.table)) },
+    Step { name: "boosting", run: |desk| desk.add(boosting::fit(&desk.table)) },
+    Step { name: "linear", run: |desk| desk.add(linear::fit(&desk.table)) },
+    Step { name: "rules", run: |desk| desk.rules = Some(rules::fit(&desk.table)) },
+    Step { name: "blend", run: blend },
+    Step { name: "calibration", run: calibrate },
+    Step { name: "drift", run: follow_changes },
 ];
 
-/// What the blend made of a held row.
-#[derive(Clone, Copy)]
-pub struct Held {
-    pub row: u32,
-    /// The slot that it chose, or its estimate of the quantity.
-    pub said: (u32, f32),
-    /// The share that it gave the truth.
-    pub likelihood: f32,
-    pub signs: Signs,
-    /// 1 if it was wrong or, for a quantity, by how much.
-    pub loss: f32,
-}
-
-/// What the steps read and write.
-pub struct Desk<'a> {
-    pub table: Table<'a>,
-    pub evidence: Evidence<'a>,
-    pub weights: OnceLock<Vec<(Text, f64)>>,
-    near: OnceLock<Vec<Vec<Near>>>,
-    tried: Mutex<Vec<Tried>>,
-    pub rules: OnceLock<Vec<Rule>>,
-    pub blend: OnceLock<(Vec<Weighed>, Vec<Held>)>,
-    pub calibration: OnceLock<Calibration>,
-    /// The row from which some slots have changed.
-    pub change: OnceLock<(u32, BTreeSet<u32>)>,
-}
-
-impl<'a> Desk<'a> {
-    /// Runs each step once all that write what it reads have run. There is no result without a blend.
-    pub fn work(evidence: Evidence<'a>, steps: &[&Step]) -> Option<Desk<'a>> {
-        let desk = Desk {
-            table: Table::new(&evidence)?,
-            evidence,
-            weights: OnceLock::new(),
-            near: OnceLock::new(),
-            tried: Mutex::default(),
-            rules: OnceLock::new(),
-            blend: OnceLock::new(),
-            calibration: OnceLock::new(),
-            change: OnceLock::new(),
-        };
-        let mut waiting = steps.to_vec();
-        while !waiting.is_empty() {
-            let unwritten: Vec<&str> =
-                waiting.iter().flat_map(|step| step.writes).copied().collect();
-            let is_ready =
-                |step: &mut &Step| !step.reads.iter().any(|read| unwritten.contains(read));
-            let ready: Vec<&Step> = waiting.extract_if(.., is_ready).collect();
-            ready.par_iter().for_each(|step| {
-                tracing::debug_span!("step", step.name).in_scope(|| (step.run)(&desk))
-            });
-        }
-        desk.blend.get().is_some().then_some(desk)
-    }
-
-    fn add(&self, tried: impl IntoIterator<Item = Tried>) {
-        self.tried.lock().expect("nothing panics under this lock").extend(tried);
-    }
-
-    pub fn held(&self) -> &[Held] {
-        self.blend.get().map_or(&[], |(_, held)| held)
-    }
-
-    /// The held rows that are a fair sample of the task's problems.
-    pub fn fair(&self) -> impl Iterator<Item = &Held> {
-        self.held().iter().filter(|held| self.evidence.is_fair(self.table.spots[held.row as usize]))
-    }
-
-    /// The same, with each problem once.
-    pub fn measured(&self) -> Vec<&Held> {
-        let distinct = self.table.distinct(self.fair().map(|held| held.row));
-        self.fair().filter(|held| distinct.binary_search(&held.row).is_ok()).collect()
-    }
-
-    /// Works with the task's own measure of similarity, or else with one of these weights.
-    pub fn measuring<T>(&self, weights: &[(Text, f64)], work: impl FnOnce(&Measure) -> T) -> T {
-        work(
-            self.evidence
-                .declared
-                .unwrap_or(&Measure::weighing(weights, forest::other_weight(weights))),
-        )
-    }
-
-    pub fn weights(&self) -> &[(Text, f64)] {
-        self.weights.get().map_or(&[], Vec::as_slice)
-    }
-
-    /// Whether it does clearly better than another on the rows that both held, from a position on.
-    pub fn beats(&self, other: &Desk, since: u64) -> bool {
-        let age =
-            |desk: &Desk, held: &Held| desk.table.index.age(desk.table.spots[held.row as usize]);
-        let theirs: HashMap<_, f32> =
-            as_lived(other).iter().map(|held| (age(other, held), held.loss)).collect();
-        let (mut better, mut worse) = (0.0, 0.0);
-        let units = |desk: &Desk| desk.table.scale.map_or(1.0, |scale| scale.spread);
-        for held in as_lived(self).iter().filter(|held| age(self, held).0 >= since) {
-            if let Some(loss) = theirs.get(&age(self, held)) {
-                let gain = f64::from(*loss) * units(other) - f64::from(held.loss) * units(self);
-                (better, worse) = (better + f64::from(gain > 0.0), worse + f64::from(gain < 0.0));
-            }
-        }
-        better - worse > 2.5 * f64::sqrt(better + worse)
-    }
-}
-
 /// A measure that the task declares stands as it is.
-fn weights(desk: &Desk) {
+fn weights(desk: &mut Desk) {
     if desk.evidence.declared.is_none() {
-        desk.weights.get_or_init(|| forest::weights(&desk.table, None));
+        desk.weights = Some(forest::weights(&desk.table, None));
     }
 }
 
 /// Where there are few rows to a field, weights could fit them by chance, so each fold gets those of the others.
-fn near(desk: &Desk) {
+fn near(desk: &mut Desk) {
     let table = &desk.table;
     let search = |rows: &[u32], weights: &[(Text, f64)]| {
         desk.measuring(weights, |measure| {
@@ -192,13 +61,13 @@ fn near(desk: &Desk) {
         let mut folds: Vec<_> = (0..table.folds).map(fold).collect();
         table.held.iter().filter_map(|row| folds[table.fold(*row)].next()).collect()
     };
-    desk.add(neighbours::fit(&desk.table, desk.near.get_or_init(|| near)));
+    desk.add(neighbours::fit(&desk.table, &near));
+    desk.near = Some(near.into());
 }
 
-fn blend(desk: &Desk) {
+fn blend(desk: &mut Desk) {
     let (table, slots) = (&desk.table, desk.table.slots());
-    let mut tried =
-        std::mem::take(&mut *desk.tried.lock().expect("nothing panics under this lock"));
+    let mut tried: Vec<Tried> = desk.tried.iter().map(|tried| Tried::clone(tried)).collect();
     if tried.is_empty() {
         return;
     }
@@ -211,7 +80,7 @@ fn blend(desk: &Desk) {
         let opinions: Vec<&[f32]> =
             scores.iter().map(|scores| &scores[place * slots..][..slots]).collect();
         let nearest =
-            desk.near.get().map_or(0.0, |near| near[place].first().map_or(1.0, |near| near.0));
+            desk.near.as_ref().map_or(0.0, |near| near[place].first().map_or(1.0, |near| near.0));
         let (blended, (slot, value)) = (Blended::of(&experts, &opinions), table.target(*row));
         let said = blend::top(&blended.shares);
         let loss = if table.scale.is_some() {
@@ -228,21 +97,35 @@ fn blend(desk: &Desk) {
         }
     };
     let held = table.held.par_iter().enumerate().with_min_len(256).map(judge).collect();
-    desk.blend.get_or_init(|| (experts, held));
+    desk.blend = Some((experts, held).into());
 }
 
-fn calibrate(desk: &Desk) {
+fn calibrate(desk: &mut Desk) {
     let answers: Vec<(Signs, bool)> =
         desk.measured().iter().map(|held| (held.signs, held.loss == 0.0)).collect();
-    if desk.table.scale.is_none()
-        && let Some(calibration) = Calibration::fit(&answers)
-    {
-        desk.calibration.get_or_init(|| calibration);
+    desk.calibration = desk.table.scale.is_none().then(|| Calibration::fit(&answers)).flatten();
+}
+
+/// Takes all the steps again without the precedents that a change has outdated, for as long as that is better.
+fn follow_changes(desk: &mut Desk) {
+    for _ in 0..if desk.follows { 1 } else { MOST_CHANGES } {
+        let Some((cut, slots)) = find_change(desk) else { return };
+        let since = desk.table.index.age(desk.table.spots[cut as usize]).0;
+        let outdated =
+            desk.measuring(desk.weights(), |measure| drift::outdated(desk, since, &slots, measure));
+        let rest = outdated.and_then(|own| Desk::of(desk.evidence.without(own), desk.follows));
+        let Some(mut rest) = rest else { return };
+        rest.work(&desk.done);
+        if !rest.beats(desk, since) {
+            return;
+        }
+        *desk = rest;
     }
 }
 
-/// A quantity's estimate counts as mistaken, one way or the other, if it is out by more than is usual.
-fn find_change(desk: &Desk) {
+/// The row from which some slots have changed. A quantity's estimate counts as mistaken, one way or
+/// the other, if it is out by more than is usual.
+fn find_change(desk: &Desk) -> Option<(u32, BTreeSet<u32>)> {
     let (table, lived) = (&desk.table, as_lived(desk));
     let mut losses: Vec<f32> = lived.iter().map(|held| held.loss).collect();
     losses.sort_by(f32::total_cmp);
@@ -253,7 +136,5 @@ fn find_change(desk: &Desk) {
     };
     let (verdicts, answers): (Vec<_>, Vec<_>) =
         lived.iter().map(|held| (verdict(held), table.target(held.row))).unzip();
-    if let Some(change) = drift::change(&verdicts, &answers) {
-        desk.change.get_or_init(|| change);
-    }
+    drift::change(&verdicts, &answers)
 }

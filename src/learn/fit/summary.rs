@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::calibration::Calibration;
-use super::steps::{Desk, Held};
+use super::desk::{Desk, Held};
 use super::twins::Twins;
 use crate::recall::values;
 use crate::term::{Term, Text};
@@ -78,7 +78,7 @@ impl Fit {
                 .map(|most| f64::from(most) / measured.len() as f64),
         };
 
-        let experts = desk.blend.get().map_or(&[][..], |(experts, _)| experts);
+        let experts = desk.experts();
         let total: f32 = experts.iter().map(|(_, weight)| weight).sum();
         let kinds = experts.chunk_by(|a, b| a.0.name() == b.0.name());
         let models = kinds.map(|kind| {
@@ -88,7 +88,7 @@ impl Fit {
             )
         });
 
-        let rules = desk.rules.get().map_or(&[][..], Vec::as_slice);
+        let rules = desk.rules.as_deref().unwrap_or_default();
         let is_by_rule = |held: &Held| {
             let problem = Term::from(table.index.fields(table.spots[held.row as usize]));
             let values = values(&problem, &table.index.schema);
@@ -119,12 +119,11 @@ impl Fit {
                 .repeats
                 .map(|(_, loss)| spread.map_or(1.0 - loss, |spread| loss * spread)),
             models: ranked(models.collect()),
-            fields: ranked(desk.weights.get().cloned().unwrap_or_default()),
+            fields: ranked(desk.weights().into()),
             rules: rules.len(),
             by_rule: mean(&sample, &is_by_rule).unwrap_or(0.0),
             coverage: desk
                 .calibration
-                .get()
                 .iter()
                 .flat_map(|fitted| RATES.map(|rate| (rate, coverage(fitted, rate))))
                 .collect(),

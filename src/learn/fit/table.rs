@@ -21,8 +21,8 @@ const MOST_COLUMNS: usize = 8000;
 /// with its value in units of the spread from the centre.
 pub type Target = (u32, f32);
 
-pub struct Table<'a> {
-    pub index: &'a Index,
+pub struct Table {
+    pub index: Index,
     /// Oldest first.
     pub spots: Vec<Spot>,
     pub encoder: Encoder,
@@ -55,10 +55,10 @@ pub fn tallied<'a>(cells: &Coded<Value<'a>>) -> Vec<(Value<'a>, u32)> {
     values
 }
 
-impl<'a> Table<'a> {
+impl Table {
     /// There is none where no field can be read.
-    pub fn new(evidence: &Evidence<'a>) -> Option<Table<'a>> {
-        let (index, spots) = (evidence.index, evidence.sample());
+    pub fn new(evidence: &Evidence) -> Option<Table> {
+        let (index, spots) = (&evidence.index, evidence.sample());
         let mut paths: Vec<&Text> = index.paths().into_iter().collect();
         paths.retain(|path| !index.is(path, Kind::Identifier));
         if paths.len() > MOST_FIELDS {
@@ -105,7 +105,7 @@ impl<'a> Table<'a> {
             stride: all.bytes.len() / spots.len(),
             held: Vec::new(),
             folds: 0,
-            index,
+            index: index.clone(),
             spots,
             encoder,
             targets,

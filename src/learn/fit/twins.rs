@@ -4,7 +4,7 @@ use foldhash::HashMap;
 use serde::{Deserialize, Serialize};
 
 use super::calibration::{Calibration, Signs};
-use super::steps::{Desk, Held};
+use super::desk::{Desk, Held};
 use super::table::{Table, Target};
 
 /// A problem that has been seen this often is tallied here, since a search would not find all of its precedents.
@@ -84,7 +84,7 @@ impl Twins {
             worth,
             often,
             calibration: share
-                .and(desk.calibration.get())
+                .and(desk.calibration.as_ref())
                 .and_then(|_| Calibration::fit(&verdicts)),
             repeats: share.map(|share| (share, loss / verdicts.len() as f64)),
         }

@@ -132,6 +132,15 @@ impl Store for Sqlite {
         Ok(results)
     }
 
+    async fn last(&self, agent: &str, chain: &str) -> Result<Option<Block>> {
+        let chain = Text::from(chain);
+        self.read(agent, move |connection, agent| {
+            let Some(&tip) = agent.tips.get(&chain) else { return Ok(None) };
+            Ok(log::blocks(connection, agent, &Part::Evidence(chain), tip - 1, tip, 1)?.pop())
+        })
+        .await
+    }
+
     async fn blocks(
         &self,
         agent: &str,

@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use foldhash::{HashMap, HashSet};
 
 use super::Bound;
-use super::inference_theory::{InferenceTheory, Name};
+use super::inference_theory::{InferenceTheory, Name, Verb};
 use super::scope::Scope;
 use crate::learn::Model;
 use crate::recall::Measure;
@@ -162,13 +162,14 @@ impl Knowledge {
         })
     }
 
-    /// Each strategy that no later file hides.
+    /// Each strategy that no later file hides. One whose name starts with `$` is for the program's own use.
     pub fn strategy_names(&self) -> impl Iterator<Item = (&InferenceTheory, &Name)> {
         self.strategies.iter().enumerate().flat_map(move |(number, file)| {
             let later = move || self.strategies[number + 1..].iter().flat_map(|file| &file.names);
             let visible = file
                 .names
                 .iter()
+                .filter(|name| !name.predicate.name.starts_with('$'))
                 .filter(move |name| later().all(|other| other.predicate != name.predicate));
             visible.map(move |name| (file, name))
         })
@@ -188,12 +189,16 @@ impl Knowledge {
 
     /// Whether a strategy has anything to learn ahead of time.
     pub fn learns(&self, strategy: &Term) -> bool {
-        self.defining(strategy).is_ok_and(|(_, name)| name.learns)
+        self.defining(strategy).is_ok_and(|(_, name)| name.learns())
+    }
+
+    pub fn can(&self, strategy: &Term, verb: Verb) -> bool {
+        self.defining(strategy).is_ok_and(|(_, name)| name.verbs.contains(&verb))
     }
 
     /// Whether a strategy may propose changes to a task's written rules, and the task has any.
     pub fn proposes(&self, strategy: &Term, task: &str) -> bool {
-        self.defining(strategy).is_ok_and(|(_, name)| name.proposes)
+        self.can(strategy, Verb::Propose)
             && self.has_task(task)
             && self.rules_of(task).iter().any(|clause| !clause.body.is_empty())
     }

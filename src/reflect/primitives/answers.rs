@@ -94,7 +94,7 @@ pub fn known(call: &mut Call, args: &[Term]) -> Replied {
     let (all, wanted) = (pool.all(), identity(&problem));
     call.steps += all.spots.len() / 4;
     let rows: Rows = all.picked(
-        (0..all.spots.len()).filter(|member| pool.index.has_identity(all.spots[*member], wanted)),
+        (0..all.spots.len()).filter(|member| pool.index.identity(all.spots[*member]) == wanted),
     );
     Ok(draw(call, &Set { pool, rows: rows.into(), problem, criteria: Vec::new() }, most))
 }

@@ -25,10 +25,11 @@ type Tried = (Option<Term>, u64);
 
 /// `current_rules(Task, Rules)`, or the same for the clauses of `Name/Arity`.
 pub fn current_rules(call: &mut Call, args: &[Term]) -> Replied {
-    let knowledge = &call.world.knowledge;
+    let (knowledge, sketch) =
+        (&call.world.knowledge, call.world.sketch.clone().unwrap_or_default());
     if let Some(("/", _)) = args[0].as_goal() {
         let own = knowledge.written().filter(|clause| clause.predicate().to_term() == args[0]);
-        return Ok(rules::listed(own).into());
+        return Ok(rules::apart(sketch.over(own, |own| own.to_term() == args[0])).into());
     }
     let task = call.task(&args[0])?;
     if let Some([assumed, _]) = &call.workspace.assumed {
@@ -46,7 +47,7 @@ pub fn current_rules(call: &mut Call, args: &[Term]) -> Replied {
         None if knowledge.choosers.contains_key(&task) => {
             "has its methods chosen for each problem, and only those in written order can be revised".into()
         }
-        None => return Ok(rules::listed(rules).into()),
+        None => return Ok(rules::apart(sketch.over(rules.into_iter(), |_| true)).into()),
     };
     Err(Fault::Declined(format!("task {task} {why}; `default` and `induction` can learn it"))
         .into())
@@ -79,7 +80,7 @@ pub fn assume(call: &mut Call, args: &[Term]) -> Replied {
 
 /// `'$solutions'(Rules, Problem, Wanted-Literals, All)`.
 pub fn solutions(call: &mut Call, args: &[Term]) -> Replied {
-    let asked = rules::compact(&args[2]);
+    let asked = args[2].compacted();
     let [wanted, Term::List(literals)] = asked.children() else {
         return Err(Fault::mismatch("a list of literals", &args[2].children()[1]).into());
     };
@@ -101,7 +102,7 @@ struct Asked {
 
 impl Asked {
     fn read(term: &Term) -> Result<Asked, Fault> {
-        match rules::compact(term).as_goal() {
+        match term.compacted().as_goal() {
             Some(("case", [problem, answer, Term::List(literals), wanted @ ..])) => Ok(Asked {
                 problem: problem.clone(),
                 answer: answer.clone(),

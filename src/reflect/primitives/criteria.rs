@@ -10,7 +10,7 @@ use crate::solve::Fault;
 use crate::term::{Term, Text};
 use crate::theory::{nearest, suggest};
 
-const NAMES: [&str; 25] = [
+const NAMES: [&str; 27] = [
     "same",
     "pattern",
     "has",
@@ -24,6 +24,8 @@ const NAMES: [&str; 25] = [
     "solved",
     "precedent",
     "since",
+    "after",
+    "identity",
     "before",
     "not",
     "any",
@@ -185,6 +187,12 @@ impl Tester<'_> {
                 field_test(name, path(field)?, args, set)?.ok_or_else(|| unknown(criterion))?
             }
             ("answer", [wanted]) => index.truths(spots).test(|truth| truth.agrees_with(wanted)),
+            ("after", &[Term::Int(position @ 0..)]) => {
+                spots.iter().map(|spot| index.age(*spot).0 > position as u64).collect()
+            }
+            ("identity", &[Term::Int(wanted)]) => {
+                spots.iter().map(|spot| index.identity(*spot) == wanted as u64).collect()
+            }
             ("precedent", []) => spots.iter().map(|spot| index.truth(*spot).is_some()).collect(),
             ("solved", []) => episodes::methods(set, self.world).test(|_| true),
             ("outcome", [wanted]) => {

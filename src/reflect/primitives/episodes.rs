@@ -55,6 +55,8 @@ pub fn record(call: &mut Call, set: &Set, member: usize) -> Term {
         ("task", task),
         ("outcome", trial.verdict.into()),
         ("failed", trial.failed.iter().map(named).collect()),
+        ("position", Term::Int(index.age(spot).0 as i64)),
+        ("identity", Term::Int(index.identity(spot) as i64)),
         ("time", time.as_str().into()),
         ("fields", fields.into()),
     ];

@@ -7,7 +7,7 @@ use super::retrieve::{self, distances};
 use super::sets::{Rows, Set};
 use super::workspace::Drawn;
 use super::{Call, Replied, Reply, criteria, object};
-use crate::learn::{Course, Doubt, Estimate, Model, STEPS};
+use crate::learn::{Course, Desk, Doubt, Estimate, Model, STEPS};
 use crate::memory::Move;
 use crate::recall::{Kind, members, values};
 use crate::reflect::Revision;
@@ -24,43 +24,48 @@ const WATCHED: usize = 256;
 /// How many neighbours say whether a correction stands.
 const CONSULTED: usize = 100;
 
-/// `fit(Set, Steps, Revision)`. It fails where there is nothing to fit.
+/// It is named among the steps of a first `fit` to leave out what the task's model has found outdated.
+const CURRENT: &str = "current";
+
+/// `fit(Set, Steps, Revision)`. It goes on from the steps that the plan has before its own, and fails
+/// where there is nothing to fit.
 pub fn fit(call: &mut Call, args: &[Term]) -> Replied {
-    let set = call.set(&args[0])?;
-    if call.impasse.is_some() || !call.by_strategy {
-        return Err(Fault::Invalid("only a strategy's `learn` can fit a model".into()).into());
-    }
-    let names = || STEPS.iter().map(|step| step.name);
-    if let Some(other) = args[1].items().iter().find(|wanted| !names().any(|name| **wanted == name))
-    {
-        let (all, hint) = (
-            names().collect::<Vec<_>>().join(", "),
-            suggest(other.as_str().unwrap_or_default(), names()),
-        );
+    let (set, knowledge) = (call.set(&args[0])?, &call.world.knowledge);
+    call.in_lesson()?;
+    let (task, names) =
+        (&set.pool.task, || [CURRENT].into_iter().chain(STEPS.map(|step| step.name)));
+    if task != call.subject {
         return Err(
-            Fault::Invalid(format!("`{other}` is not a step, which are {all}{hint}")).into()
+            Fault::Invalid(format!("task {} cannot have a model of {task}", call.subject)).into()
         );
     }
-    let steps: Vec<_> = STEPS
-        .iter()
-        .filter(|step| args[1].items().iter().any(|wanted| *wanted == step.name))
-        .collect();
-    let (task, knowledge) = (&set.pool.task, &call.world.knowledge);
-    let declared = (!knowledge.similarity(task).is_empty()).then_some(&*set.pool.measure);
-    let earlier = knowledge.model(task);
+    let named = |wanted: &Term| {
+        names().find(|name| wanted == name).ok_or_else(|| {
+            let all = names().collect::<Vec<_>>().join(", ");
+            let hint = suggest(wanted.as_str().unwrap_or_default(), names());
+            Fault::Invalid(format!("`{wanted}` is not a step, which are {all}{hint}"))
+        })
+    };
+    let steps = args[1].items().iter().map(named).collect::<Result<Vec<_>, _>>()?;
     call.steps += set.len();
-    let model = Model::fit(
-        set.index(),
-        &set.rows.spots,
-        is_quantity(&set),
-        declared,
-        earlier.map(|model| &**model),
-        &steps,
-    );
-    call.workspace.model = model.map(|model| (task.clone(), model.into()));
-    Ok(Reply::Now(
-        call.workspace.model.is_some().then(|| Term::from_iter([Revision::MODEL.into()])),
-    ))
+    let begun = call.world.sketch.as_ref().and_then(|sketch| sketch.desk.clone());
+    let desk = begun.or_else(|| {
+        let declared = (!knowledge.similarity(task).is_empty()).then(|| set.pool.measure.clone());
+        let earlier = knowledge.model(task).filter(|_| steps.contains(&CURRENT));
+        Desk::new(
+            set.index(),
+            &set.rows.spots,
+            is_quantity(&set),
+            declared,
+            earlier.map(|own| &**own),
+        )
+    });
+    let Some(mut desk) = desk else { return Ok(Reply::Now(None)) };
+    desk.work(&steps);
+    let made = desk.is_blended().then(|| Revision::MODEL.into());
+    let has_failed = made.is_none() && steps.contains(&"blend");
+    call.workspace.desk = Some(desk);
+    Ok(Reply::Now((!has_failed).then(|| made.into_iter().collect())))
 }
 
 /// `'$fitted'(Task, true)`.

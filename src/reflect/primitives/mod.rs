@@ -2,6 +2,7 @@
 //!
 //! The last argument of each is its result. A set of episodes is a handle, `'$set'(N)`.
 
+mod abduction;
 mod answers;
 mod cases;
 mod construct;
@@ -11,6 +12,7 @@ mod estimate;
 mod expert;
 mod model;
 mod network;
+mod planning;
 mod preferences;
 mod relations;
 mod retrieve;
@@ -87,7 +89,7 @@ pub(super) enum Reply {
 type Replied = Result<Reply, Halt>;
 type Function = fn(&mut Call, &[Term]) -> Replied;
 
-const PRIMITIVES: [(&str, usize, Function); 46] = [
+const PRIMITIVES: [(&str, usize, Function); 52] = [
     ("retrieve", 3, retrieve::retrieve),
     ("order", 3, preferences::order),
     ("size", 2, |call, args| Ok(Term::Int(call.set(&args[0])?.len() as i64).into())),
@@ -136,6 +138,12 @@ const PRIMITIVES: [(&str, usize, Function); 46] = [
     ("features", 2, specialise::features),
     ("backpropagate", 4, network::backpropagate),
     ("propagate", 3, network::propagate),
+    ("plan", 4, planning::plan),
+    ("definition", 2, planning::definition),
+    ("$notes", 1, planning::notes),
+    ("facts", 2, abduction::facts),
+    ("with_facts", 2, abduction::with_facts),
+    ("abduce", 4, abduction::abduce),
 ];
 
 /// What every program can call besides the library.
@@ -219,7 +227,7 @@ impl<'a> Call<'a> {
 
     fn in_lesson(&self) -> Result<(), Fault> {
         if self.impasse.is_some() || !self.by_strategy {
-            return Err(Fault::Invalid("only a strategy's `learn` can call this".into()));
+            return Err(Fault::Invalid("only a strategy that is learning can call this".into()));
         }
         Ok(())
     }

@@ -3,7 +3,6 @@
 use std::collections::BTreeSet;
 
 use super::{Call, Replied};
-use crate::learn::STEPS;
 use crate::reflect::knowledge::{Method, method_term};
 use crate::reflect::{Knowledge, World};
 use crate::term::{Term, Text};
@@ -35,21 +34,6 @@ pub fn objects(call: &mut Call, args: &[Term]) -> Replied {
             let theories = knowledge.theories.iter().filter(|theory| is_wanted(theory.name()));
             theories.map(|found| (found.name().into(), theory(found))).collect()
         }
-        "step" => STEPS
-            .iter()
-            .map(|step| {
-                let [reads, writes] = [step.reads, step.writes]
-                    .map(|names| names.iter().map(|name| Term::from(*name)).collect());
-                (
-                    step.name.into(),
-                    Term::object([
-                        ("name", step.name.into()),
-                        ("reads", reads),
-                        ("writes", writes),
-                    ]),
-                )
-            })
-            .collect(),
         _ => strategies(knowledge),
     };
     call.steps += 50 * pairs.len();
@@ -162,8 +146,8 @@ fn strategies(knowledge: &Knowledge) -> Vec<(Term, Term)> {
         let fields = [
             ("name", name.signature().as_str().into()),
             ("theory", file.theory.name().into()),
-            ("resolves", name.resolves.into()),
-            ("learns", name.learns.into()),
+            ("resolves", name.resolves().into()),
+            ("learns", name.learns().into()),
         ];
         ((&name.predicate.name).into(), Term::object(fields))
     });

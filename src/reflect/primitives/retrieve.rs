@@ -65,8 +65,11 @@ pub fn retrieve(call: &mut Call, args: &[Term]) -> Replied {
     }
     if whole {
         let searchable = !set.problem.is_null() && !set.index().is_empty();
-        set.rows = match rest.peek().and_then(|first| first.as_goal()).filter(|_| searchable) {
-            Some(("nearest", &[Term::Int(count @ 0..)])) => {
+        set.rows = match rest.peek().and_then(|first| first.as_goal()) {
+            Some(("after", &[Term::Int(position @ 0..)])) => {
+                Rows::of(set.index().after(position as u64)).into()
+            }
+            Some(("nearest", &[Term::Int(count @ 0..)])) if searchable => {
                 rest.next();
                 search(call, &set, count as usize)?
             }

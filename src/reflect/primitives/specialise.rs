@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::relations::{Chain, Site};
 use super::sets::Set;
-use super::trial::{Case, Query, Trial, next_variable};
+use super::trial::{Case, Query, Trial};
 use super::{Call, Replied};
 use crate::learn::narrowing::{Coverage, Test, field_tests, thresholds};
 use crate::recall::Kind;
@@ -82,7 +82,7 @@ fn literals(problem: &Term, path: &Text, test: &Test, spare: u32) -> Vec<Term> {
 /// `'$specialise'(Rules, site(Problem, Lead, Rule), Keep, Exclude, Options, Narrowings)`. The rule is
 /// taken to cover both sets. Each narrowing is `narrowing(Kept, Admitted, Rule)`, the best first.
 pub fn specialise(call: &mut Call, args: &[Term]) -> Replied {
-    let asked = rules::compact(&args[1]);
+    let asked = args[1].compacted();
     let ([problem, Term::List(lead), rule], options) = (asked.children(), Options::read(&args[4])?)
     else {
         return Err(Fault::mismatch("site(Problem, Literals, Call)", &args[1]).into());
@@ -96,7 +96,7 @@ pub fn specialise(call: &mut Call, args: &[Term]) -> Replied {
     if positives == 0 || exclude.len() == 0 {
         return Ok(Term::from_iter([]).into());
     }
-    let (trial, next) = (call.trial(&args[0])?, next_variable([&asked]));
+    let (trial, next) = (call.trial(&args[0])?, asked.variables());
     let site = Site { problem, literals: [&lead[..], body].concat(), rule, next };
     let (own_problem, chains) =
         site.chains(call, &trial, &cases, positives, |path| options.allows(path))?;

@@ -72,18 +72,12 @@ impl Query {
         let about = [problem, answer].map(|term| term.map(moved));
         let result = Term::apply("=", [Term::Var(0), moved(wanted)]);
         let literals: Vec<Term> = literals.iter().map(moved).chain([result]).collect();
-        let variables = next_variable(literals.iter().chain(about.iter().flatten()));
+        let variables =
+            literals.iter().chain(about.iter().flatten()).map(Term::variables).fold(0, u32::max);
         let (mut expander, mut goals) = (Expander { variables }, Vec::new());
         literals.iter().for_each(|literal| expander.goal(literal, &mut goals));
         Query { goal: Expander::conjunction(&goals), about }
     }
-}
-
-/// The least number that no variable in the terms has, or is above.
-pub fn next_variable<'a>(terms: impl IntoIterator<Item = &'a Term>) -> u32 {
-    let mut next = 0;
-    terms.into_iter().for_each(|term| term.each_var(&mut |var| next = next.max(var + 1)));
-    next
 }
 
 impl Trial {
@@ -139,7 +133,7 @@ impl Prover<'_> {
 impl Call<'_> {
     /// The written theories, with these rules in place of the clauses of their predicates.
     pub(super) fn trial(&mut self, rules: &Term) -> Result<Arc<Trial>, Fault> {
-        let (trials, rules) = (&mut self.workspace.trials, &rules::compact(rules));
+        let (trials, rules) = (&mut self.workspace.trials, &rules.compacted());
         if let Some(known) = trials.iter().position(|trial| trial.rules == *rules) {
             trials[..=known].rotate_right(1);
             return Ok(trials[0].clone());

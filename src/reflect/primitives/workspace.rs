@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::Call;
 use super::sets::Set;
 use super::trial::Trial;
-use crate::learn::Model;
+use crate::learn::Desk;
 use crate::memory::{Cited, Move};
 use crate::recall::Spot;
 use crate::solve::Fault;
@@ -22,8 +22,8 @@ pub struct Workspace {
     pub found: Option<Vec<(Spot, f64)>>,
     /// Each answer that was drawn from something, so that the one given can cite it.
     pub drawn: Vec<Drawn>,
-    /// The model that was fitted last, and its task.
-    pub model: Option<(Text, Arc<Model>)>,
+    /// What the latest call of `fit/3` has made.
+    pub desk: Option<Desk>,
     /// The rules and the cases that a lesson starts from, in place of its task's.
     pub assumed: Option<[Term; 2]>,
     /// The questions that have been put to an expert, with any replies.

@@ -1,0 +1,46 @@
+//! Learning how to learn: operators that have worked on failures with the same causes are tried first.
+
+use std::collections::BTreeSet;
+
+use crate::memory::lesson::{Lesson, Verdict};
+use crate::reflect::Agenda;
+use crate::term::Text;
+
+impl Lesson {
+    /// How often an operator has worked and failed, over the causes that this lesson blames.
+    pub(super) fn record_of(&self, operator: &str) -> [u32; 2] {
+        let causes: BTreeSet<&Text> = self.failures.iter().flat_map(|own| &own.causes).collect();
+        let tallies =
+            causes.into_iter().filter_map(|cause| self.experience.get(cause)?.get(operator));
+        tallies.fold([0; 2], |sum, own| [0, 1].map(|side| sum[side].saturating_add(own[side])))
+    }
+}
+
+/// Orders the operators by their chance of working, by Laplace's rule. Ties stay as they were written.
+pub fn rank(agenda: &mut Agenda, lesson: &Lesson) {
+    let chance = |operator: &str| {
+        let [worked, failed] = lesson.record_of(operator).map(f64::from);
+        (worked + 1.0) / (worked + failed + 2.0)
+    };
+    agenda.operators.sort_by(|a, b| chance(&b.name).total_cmp(&chance(&a.name)));
+}
+
+/// Counts a lesson once for each operator that has a rival. The steps of a draft that did harm have failed.
+pub fn credit(lesson: &mut Lesson, agenda: &Agenda, worked: &[Text], failed: &[Text]) {
+    let is_sound = !matches!(lesson.verdict, Verdict::Discarded | Verdict::Failed);
+    let operators = &agenda.operators;
+    let rivals =
+        operators.iter().filter(|own| operators.iter().any(|other| own.is_rival_of(other)));
+    for name in rivals.map(|own| &own.name).collect::<BTreeSet<_>>() {
+        let side = match worked.contains(name) {
+            true => usize::from(!is_sound),
+            false if failed.contains(name) => 1,
+            false => continue,
+        };
+        for cause in agenda.causes() {
+            let tallies = lesson.experience.entry(cause.clone()).or_default();
+            let count = &mut tallies.entry(name.clone()).or_default()[side];
+            *count = count.saturating_add(1);
+        }
+    }
+}
