@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use foldhash::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::keeper::Needs;
 use super::solving::Job;
 use super::strategies::scratch;
 use super::{Agent, Error, Result};
-use crate::reflect::{Attempt, Progress, Verb, World};
+use crate::reflect::{Attempt, Progress, Verb, World, calls};
 use crate::term::Term;
 use crate::theory::{Clause, Predicate, Theory, suggest};
 
@@ -169,7 +170,10 @@ impl Agent {
         }
         let goals = Clause::goal(&each.join(",\n"), self.limits.nesting)?.body;
         let program = &world.knowledge.plain.program;
-        match goals.iter().filter_map(Predicate::of).find(|own| !program.knows(own)) {
+        let called: HashSet<Predicate> =
+            world.knowledge.in_force().flat_map(|own| calls(own)).collect();
+        let is_strange = |own: &Predicate| !program.knows(own) && !called.contains(own);
+        match goals.iter().filter_map(Predicate::of).find(is_strange) {
             None => Ok(goals.into_iter().collect()),
             Some(other) => {
                 let heads: Vec<Predicate> =
@@ -179,7 +183,7 @@ impl Agent {
                     heads.iter().chain(dynamic).map(Predicate::to_string).collect();
                 let hint = suggest(&other.to_string(), known.iter().map(String::as_str));
                 Err(Error::Input(format!(
-                    "no theory defines {other}, or declares it dynamic or assumable{hint}"
+                    "no theory defines or calls {other}, or declares it dynamic or assumable{hint}"
                 )))
             }
         }

@@ -197,8 +197,8 @@ impl Agent {
                 }
                 taken => taken?,
             };
-            let cause = cause.map(|cause| format!(", {}", cause.worded())).unwrap_or_default();
-            let reason = format!("learn {task} by {}{cause}", learned.strategy);
+            let why = cause.map(|cause| format!(", {}", cause.worded())).unwrap_or_default();
+            let reason = format!("learn {task} by {}{why}", learned.strategy);
             // Other tasks may change meanwhile, and that is no reason to learn again.
             let mut now = self.view(Needs::Nothing).await?;
             while rests_on_the_same(&then, &now, task, theory.as_ref()) {
@@ -206,7 +206,10 @@ impl Agent {
                 let is_new = theory.as_ref().map(Theory::source) != in_force;
                 let mut draft = Draft::new(now.head);
                 let lesson = learned.lesson.as_mut().map(|own| own.ending(is_new, Verdict::Kept));
-                let lesson = lesson.filter(|own| own.is_eventful(study.last.as_ref()));
+                // One that follows an ask is kept for how far it has looked, so that the next starts there.
+                let lesson = lesson.filter(|own| {
+                    cause == Some(Cause::Question) || own.is_eventful(study.last.as_ref())
+                });
                 let episode = lesson.map(|own| draft.record(own));
                 if is_new {
                     draft

@@ -128,7 +128,8 @@ impl Life {
         let Some(Studied { mut lesson, revision }) = study.run().await? else {
             return Ok((None, None));
         };
-        let theory = revision?.unless_empty()?;
+        let known = self.world.knowledge.learned(&self.task).map(|(own, _)| own.source());
+        let theory = revision?.unless_empty()?.filter(|own| Some(own.source()) != known);
         lesson.ending(theory.is_some(), Verdict::Kept);
         let told = lesson.is_eventful(self.last.as_ref()).then(|| lesson.clone());
         self.last = Some(lesson);

@@ -235,7 +235,7 @@ impl Agent {
         let mut study = Study::new(self, &world, (task, &strategy), Aim::Propose, cause);
         study.last = self.last_lesson(task, Aim::Propose).await?;
         // For a revisable task this only finds out whether it is to learn again.
-        study.posts = Some(view.head).filter(|_| !knowledge.is_revisable(task));
+        study.posts = (!knowledge.is_revisable(task)).then_some(view.head);
         let (lesson, revision) = match study.run().await {
             Ok(None) => return Ok((None, None)),
             Ok(Some(Studied { lesson, revision })) => (Some(lesson), revision),

@@ -28,6 +28,8 @@ pub struct Lesson {
     pub occasion: String,
     /// How many precedents the task had.
     pub precedents: usize,
+    /// Whether it had a learned theory.
+    pub had_learned: bool,
     /// The episodes up to this position of the log have been looked at.
     pub through: u64,
     /// What went wrong, and why.
@@ -188,13 +190,6 @@ impl Aim {
     /// The name under which the log links a task's lessons of this aim.
     pub(crate) fn chain(self, task: &str) -> Text {
         compact_str::format_compact!("{}({task})", self.name())
-    }
-}
-
-impl Goal {
-    /// Whether a later lesson is to take it up.
-    pub fn is_open(&self) -> bool {
-        matches!(self.state, State::Posted | State::Suspended { .. })
     }
 }
 

@@ -80,6 +80,9 @@ impl Domain<'_> {
         for place in 0..goals.len() {
             match unmet[place].is_none().then(|| among(&unmet[..=place])) {
                 Some(Ok(plan)) => best = plan,
+                Some(Err(Unmet::Spent)) => {
+                    unmet[place..].iter_mut().for_each(|own| _ = own.get_or_insert(Unmet::Spent))
+                }
                 Some(Err(why)) => unmet[place] = Some(why),
                 None => {}
             }

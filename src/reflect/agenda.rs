@@ -11,6 +11,9 @@ use crate::solve::Fault;
 use crate::term::{Term, Text};
 use crate::theory::ClauseId;
 
+/// A lesson keeps so many letters of what is said about a failure.
+const LONGEST: usize = 400;
+
 /// The six kinds of learning goal, each with how many things it is about.
 const KINDS: [(&str, usize); 6] = [
     ("acquire", 1),
@@ -44,13 +47,15 @@ impl Agenda {
         for item in listed.iter() {
             match item.as_goal().unwrap_or_default() {
                 ("blame", [episode, failure, Term::Text(name), causes, because]) => {
-                    self.failures.push(Blame {
+                    let blame = Blame {
                         episode: id(episode),
-                        failure: sentence(failure),
+                        failure: format!("{:.LONGEST$}", sentence(failure)),
                         explanation: name.clone(),
                         causes: causes.items().iter().map(|own| own.to_string().into()).collect(),
-                        because: sentence(because),
-                    })
+                        because: format!("{:.LONGEST$}", sentence(because)),
+                    };
+                    let is_told = blame.episode.is_some() && self.failures.contains(&blame);
+                    self.failures.extend((!is_told).then_some(blame))
                 }
                 ("goal", [goal, Term::Int(priority), episode, awaits @ ..]) => {
                     let state = match awaits {

@@ -31,7 +31,7 @@ pub(crate) use knowledge::Knowledge;
 pub use primitives::{Failure, Primitive};
 pub(crate) use primitives::{Pool, Search};
 pub(crate) use revision::{Revision, sentence};
-pub(crate) use rules::canonical;
+pub(crate) use rules::{calls, canonical};
 pub(crate) use sketch::{Change, Sketch};
 pub(crate) use world::{Bound, MOST_CASES, Schemas, Tracer, World};
 

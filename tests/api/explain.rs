@@ -146,6 +146,12 @@ async fn a_cause_that_serves_twice_is_paid_for_once_and_nothing_explains_itself(
             .hypotheses
             .is_empty()
     );
+    let dewy = format!("{GARDEN} :- dynamic dawn/0. wet(leaf) :- dawn.");
+    let found = explained(&dewy, "wet(leaf), dawn", Explain::default()).await.unwrap();
+    assert_eq!(
+        (ranking(&found), found.hypotheses[0].unexplained.concat()),
+        (vec![(String::new(), Merit::Best)], "dawn".into())
+    );
     mentions(
         &Scratch::with(GARDEN).await.agent.show(None).await.unwrap(),
         &[":- assumable(rain, 0.1)."],

@@ -61,8 +61,9 @@ pub struct Studied {
 impl Lesson {
     /// Whether there is anything to record.
     pub(super) fn is_eventful(&self, last: Option<&Lesson>) -> bool {
-        let open = last.iter().flat_map(|last| &last.goals).filter(|goal| goal.is_open());
-        !self.failures.is_empty() || !self.goals.iter().eq(open)
+        let unmet =
+            last.iter().flat_map(|last| &last.goals).filter(|goal| goal.state != State::Met);
+        !self.failures.is_empty() || !self.goals.iter().eq(unmet)
     }
 
     /// Gives it the verdict for a draft that is taken up, or for one that has nothing new.
@@ -206,7 +207,13 @@ impl Study {
 
     /// The position past which episodes are new to it.
     fn since(&self) -> u64 {
-        self.last.as_ref().filter(|_| !self.is_afresh()).map_or(0, |last| last.through)
+        let has_lost_nothing = |last: &Lesson| {
+            !(last.had_learned || last.verdict == Verdict::Kept)
+                && last.strategy == self.strategy.to_string()
+                && !matches!(self.cause, None | Some(Cause::Removal(_)))
+        };
+        let last = self.last.as_ref().filter(|last| !self.is_afresh() || has_lost_nothing(last));
+        last.map_or(0, |last| last.through)
     }
 
     async fn agenda(&self, resumed: &[Goal]) -> Result<Option<Agenda>> {
@@ -266,6 +273,7 @@ impl Study {
             aim: self.aim,
             occasion: self.cause.map_or("on request".into(), Cause::worded),
             precedents: self.world.precedents[&self.task].len(),
+            had_learned: self.world.knowledge.learned(&self.task).is_some(),
             through: self.since(),
             failures: agenda.failures.clone(),
             goals,

@@ -42,7 +42,8 @@ impl Draft {
 }
 
 impl Agent {
-    /// The lessons of a task, or of all, oldest first. One that is pending is only listed while it is its task's latest.
+    /// The lessons of a task, or of all, oldest first. One that is pending is only listed while it is its task's latest,
+    /// and one that found nothing to look into is not.
     ///
     /// # Errors
     /// There is no such agent or task.
@@ -62,6 +63,11 @@ impl Agent {
                 }
             }
         }
+        all.retain(|Recorded { lesson, .. }| {
+            lesson.verdict != Verdict::Unchanged
+                || !lesson.failures.is_empty()
+                || !lesson.plans.is_empty()
+        });
         all.sort_by_key(|own| own.episode);
         Ok(all)
     }

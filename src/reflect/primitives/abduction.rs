@@ -65,7 +65,13 @@ pub fn abduce(call: &mut Call, args: &[Term]) -> Replied {
     }
     let given = case.facts.iter().flat_map(|facts| facts.clauses());
     let clauses: Vec<&Clause> = given.chain(world.knowledge.in_force()).map(|own| &**own).collect();
-    let ways = ways(&clauses, &assumable, assumes);
+    // An observation can serve as a condition of another, even if nothing could account for it.
+    let stated = world.knowledge.theories.iter().flat_map(|theory| &theory.dynamic);
+    let observed = args[1].items().iter().filter_map(Predicate::of);
+    let observed =
+        observed.filter(|own| chance.is_some() && stated.clone().any(|other| other == own));
+    let roots = assumable.iter().filter_map(|(goal, _)| Predicate::of(goal)).chain(observed);
+    let ways = ways(&clauses, roots.collect(), if assumes { &assumable } else { &[] });
 
     let trial = call.trial(&Term::from_iter([]))?;
     let (mut prover, spent, left) =
@@ -95,9 +101,9 @@ pub fn abduce(call: &mut Call, args: &[Term]) -> Replied {
     Ok(found.iter().map(|own| told(own, args[1].items().len())).collect::<Term>().into())
 }
 
-/// The ways to account for each predicate that can lead to an assumption. One that cuts or reads a
+/// The ways to account for each predicate that can lead to one of those `pending`. One that cuts or reads a
 /// field is left to the solver, as are all the others.
-fn ways(clauses: &[&Clause], assumable: &[(Term, f64)], assumes: bool) -> Ways {
+fn ways(clauses: &[&Clause], mut pending: Vec<Predicate>, assumable: &[(Term, f64)]) -> Ways {
     let (mut callers, mut closed) = (HashMap::<_, Vec<_>>::default(), HashSet::default());
     for clause in clauses.iter().filter(|clause| !clause.body.is_empty()) {
         rules::calls(clause)
@@ -106,8 +112,6 @@ fn ways(clauses: &[&Clause], assumable: &[(Term, f64)], assumes: bool) -> Ways {
             closed.extend((*part == "!" || field_read(part).is_some()).then(|| clause.predicate()))
         });
     }
-    let mut pending: Vec<_> =
-        assumable.iter().filter_map(|(goal, _)| Predicate::of(goal)).collect();
     let mut ways = Ways::default();
     while let Some(predicate) = pending.pop() {
         let reached = callers.remove(&predicate).unwrap_or_default();
@@ -125,7 +129,7 @@ fn ways(clauses: &[&Clause], assumable: &[(Term, f64)], assumes: bool) -> Ways {
             }));
         }
     }
-    let assumed = assumable.iter().filter(|_| assumes);
+    let assumed = assumable.iter();
     all.extend(assumed.map(|(goal, own)| Way { head: goal.clone(), by: By::Assumption(*own) }));
     // What ends a branch soonest gives the search a bound soonest.
     all.sort_by_key(|way| matches!(way.by, By::Rule(_)));
