@@ -185,12 +185,11 @@ impl Bench<'_> {
                 }
                 life.expect(problem.clone());
                 let outcome = self.ask(entrant, &life.world, &[*row]).await;
-                let note = outcome.map_or(Term::Null, |outcome| outcome.trial(Some(truth)));
-                life.hear(&Precedent {
-                    origin: Origin::Lived,
-                    ..taught(number, &problem, truth, &note)
-                })
-                .await;
+                let note =
+                    outcome.as_ref().map_or(Term::Null, |outcome| outcome.trial(Some(truth)));
+                let lived =
+                    Precedent { origin: Origin::Lived, ..taught(number, &problem, truth, &note) };
+                life.hear(&lived, outcome.as_ref()).await;
                 entrant.seconds += start.elapsed().as_secs_f64();
             }
             baseline.hear(truth);
@@ -244,8 +243,7 @@ impl Bench<'_> {
     }
 
     async fn learn_in(&self, life: &mut Life) -> Result<()> {
-        if let (_, Some(theory)) = life.lesson(self.agent, &life.world.strategy(&self.task)).await?
-        {
+        if let Some(theory) = life.lesson(self.agent, &life.world.strategy(&self.task)).await.1? {
             life.know(scratch(&life.world.knowledge, |_| true, &[theory])?.into());
         }
         Ok(())

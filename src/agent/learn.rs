@@ -11,11 +11,11 @@ use super::strategies::scratch;
 use super::versions::{self, Draft};
 use super::{Agent, Boxed, Error, Result};
 use crate::learn::{FEWEST, Fit, Pace};
-use crate::memory::lesson::{Aim, Lesson, Verdict};
+use crate::memory::lesson::{Aim, Lesson, State, Verdict};
 use crate::memory::{EpisodeId, Part};
 use crate::recall::Index;
 use crate::reflect::{Knowledge, Revision, World, canonical, shipped_strategies};
-use crate::solve::{Fault, SolveError};
+use crate::solve::SolveError;
 use crate::term::{Term, Text};
 use crate::theory::{Clause, Predicate, Role, Theory};
 
@@ -300,12 +300,8 @@ impl Agent {
         let mut study = Study::new(self, world, (task, strategy), Aim::Learn, cause);
         (study.lived, study.is_unseen) = (Some(Vec::new()), true);
         let studied = if world.knowledge.learns(strategy) { study.run().await? } else { None };
-        match studied.map(|own| own.revision).transpose()? {
-            Some(Revision { is_idle: true, .. }) => {
-                Ok(world.knowledge.learned(task).map(|(own, _)| Theory::clone(own)))
-            }
-            revision => Ok(revision.map(|own| own.unless_empty()).transpose()?.flatten()),
-        }
+        let known = world.knowledge.learned(task).map(|(own, _)| &**own);
+        studied.map_or(Ok(None), |own| own.theory(known))
     }
 
     /// Whether a task is to have a lesson, and if so whether that is due or only resumes goals.
@@ -329,12 +325,19 @@ impl Agent {
         if (is_due && !is_resting) || is_cut_short {
             return Ok(Some(true));
         }
+        if !knowledge.learns(&knowledge.learning_strategy(task)) {
+            return Ok(None);
+        }
+        if let Cause::Removal(_) = cause {
+            return Ok(last.goals.iter().any(|goal| goal.state != State::Met).then_some(false));
+        }
         let resumed = self.resumed(&self.world(view.clone()).into(), Some(&last), seen).await?;
         Ok((!resumed.is_empty()).then_some(false))
     }
 
     /// Learns again after a task's precedents have changed, if that is due. The change is stored by
-    /// now, so what goes wrong here is only a warning, and what had been learned is dropped.
+    /// now, so what goes wrong here is only a warning. What had been learned then stays, unless
+    /// precedents were removed.
     pub(super) fn relearn<'a>(
         &'a self,
         task: &'a str,
@@ -358,12 +361,8 @@ impl Agent {
             };
             let plain = Agent { strategy: None, ..self.clone() };
             let learned = plain.learn_for(task, Some(cause), is_due).await;
-            // Where a strategy declines new cases, what it had learned is still true of the others.
-            if let (Err(Error::Solve { error, .. }), Some((stale, _))) =
-                (&learned, knowledge.learned(task))
-                && is_due
-                && (matches!(cause, Cause::Removal(_))
-                    || !matches!(*error.fault, Fault::Declined(_)))
+            if let (Err(Error::Solve { .. }), Cause::Removal(_), Some((stale, _))) =
+                (&learned, cause, knowledge.learned(task))
             {
                 self.unload(&[stale.name()]).await?;
             }

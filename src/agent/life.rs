@@ -4,11 +4,11 @@ use std::collections::VecDeque;
 use std::sync::{Arc, Mutex};
 
 use super::compute::compute;
-use super::lesson::{Cause, MOST_FAILURES, Studied, Study};
+use super::lesson::{Cause, MOST_FAILURES, Study};
 use super::{Agent, Result};
 use crate::learn::{Course, FEWEST, Pace};
 use crate::memory::lesson::{Aim, Lesson, Verdict};
-use crate::memory::{Episode, EpisodeId, Trial};
+use crate::memory::{Episode, EpisodeId, Outcome, Trial};
 use crate::recall::{Index, Origin, Precedent};
 use crate::reflect::{Knowledge, World};
 use crate::term::{Term, Text};
@@ -27,9 +27,9 @@ pub struct Life {
     tried: usize,
     /// The task's latest lesson.
     pub last: Option<Lesson>,
-    /// How many rows of a run it has heard out, and the latest of those that failed.
+    /// How many rows it has heard, and the latest of those that failed.
     rows: usize,
-    failures: VecDeque<(EpisodeId, Episode)>,
+    failures: VecDeque<(EpisodeId, Term, Outcome)>,
 }
 
 impl Life {
@@ -62,13 +62,9 @@ impl Life {
     pub async fn hear_out(&mut self, id: EpisodeId, time: i64, episode: &Episode) {
         let Some(answer) = &episode.truth else { return };
         let (problem, note) = (&episode.problem, &episode.trial(Some(answer)));
-        self.rows += 1;
-        if matches!(Trial::read(note).verdict, "wrong" | "unanswered") {
-            self.failures.push_front((id, episode.clone()));
-            self.failures.truncate(MOST_FAILURES);
-        }
         let (since, origin) = (id.position(), Origin::Lived);
-        self.hear(&Precedent { episode: id, since, time, origin, problem, answer, note }).await
+        let precedent = Precedent { episode: id, since, time, origin, problem, answer, note };
+        self.hear(&precedent, episode.asked.as_ref().map(|asked| &asked.outcome)).await
     }
 
     /// Its world under other knowledge. What is asked there leaves the course as it is.
@@ -85,7 +81,16 @@ impl Life {
         index.expect("it was put there at the start")
     }
 
-    pub async fn hear(&mut self, precedent: &Precedent<'_>) {
+    pub async fn hear(&mut self, precedent: &Precedent<'_>, outcome: Option<&Outcome>) {
+        self.rows += 1;
+        if let Some(outcome) = outcome.filter(|_| Trial::read(precedent.note).is_failure()) {
+            self.failures.push_front((
+                precedent.episode,
+                precedent.problem.clone(),
+                outcome.clone(),
+            ));
+            self.failures.truncate(MOST_FAILURES);
+        }
         self.course().hear(precedent.answer);
         self.world.show_next(precedent.episode, precedent.problem);
         let index = self.index();
@@ -107,7 +112,7 @@ impl Life {
         &mut self,
         agent: &Agent,
         strategy: &Term,
-    ) -> Result<(Option<Lesson>, Option<Theory>)> {
+    ) -> (Option<Lesson>, Result<Option<Theory>>) {
         let index = &self.world.precedents[&self.task];
         let is_due = match self.world.model(&self.task).ok().flatten() {
             Some(model) => index.len().is_multiple_of(STRIDE) && model.is_due(index, Pace::Living),
@@ -118,22 +123,24 @@ impl Life {
             .as_ref()
             .is_some_and(|last| last.is_resting(index.len(), &self.world.knowledge));
         if !is_due || is_resting || !self.world.knowledge.learns(strategy) {
-            return Ok((None, None));
+            return (None, Ok(None));
         }
         self.tried = index.len();
         let cause = Some(Cause::Living(self.rows));
         let mut study = Study::new(agent, &self.world, (&self.task, strategy), Aim::Learn, cause);
         (study.last, study.lived) = (self.last.clone(), Some(self.failures.clone().into()));
-        study.is_unseen = self.rows == 0;
-        let Some(Studied { mut lesson, revision }) = study.run().await? else {
-            return Ok((None, None));
+        let studied = match study.run().await {
+            Ok(Some(studied)) => studied,
+            other => return (None, other.map(|_| None)),
         };
-        let known = self.world.knowledge.learned(&self.task).map(|(own, _)| own.source());
-        let theory = revision?.unless_empty()?.filter(|own| Some(own.source()) != known);
-        lesson.ending(theory.is_some(), Verdict::Kept);
+        let known = self.world.knowledge.learned(&self.task).map(|(own, _)| &**own);
+        let is_new = |own: &Theory| known.is_none_or(|known| known.source() != own.source());
+        let theory = studied.theory(known).map(|theory| theory.filter(is_new));
+        let mut lesson = studied.lesson;
+        lesson.ending(matches!(theory, Ok(Some(_))), Verdict::Kept);
         let told = lesson.is_eventful(self.last.as_ref()).then(|| lesson.clone());
         self.last = Some(lesson);
-        Ok((told, theory))
+        (told, theory)
     }
 
     /// Puts what has been learned in force.

@@ -110,10 +110,11 @@ impl Agent {
         warnings: &mut Vec<String>,
     ) -> (Option<Lesson>, Option<Theory>) {
         let Some(own) = strategy.as_ref() else { return (None, None) };
-        life.lesson(self, own).await.unwrap_or_else(|error| {
+        let (lesson, theory) = life.lesson(self, own).await;
+        if let Err(error) = &theory {
             warnings.push(format!("the run went on without learning: {error}"));
             *strategy = None;
-            (None, None)
-        })
+        }
+        (lesson, theory.unwrap_or_default())
     }
 }

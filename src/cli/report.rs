@@ -140,7 +140,8 @@ fn is_discarded(learned: &Learned) -> bool {
 /// How the draft did, unless that is told with its model, and the goals that have no plan.
 fn verdict(learned: &Learned) -> String {
     let Some(lesson) = &learned.lesson else { return String::new() };
-    let tried = lesson.evaluation.iter().filter(|_| learned.fit.is_none());
+    let tried =
+        lesson.evaluation.iter().filter(|_| learned.fit.is_none() || !learned.diff.is_empty());
     let unmet = lesson.goals.iter().filter(|goal| matches!(goal.state, State::NoPlan(_)));
     let lines = (tried.map(|own| format!("Tried {own}.")))
         .chain(unmet.take(LINES_SHOWN).map(|goal| format!("Goal {goal}.")))

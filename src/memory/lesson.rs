@@ -36,7 +36,7 @@ pub struct Lesson {
     pub failures: Vec<Blame>,
     /// Its goals by priority, and those that earlier lessons left suspended.
     pub goals: Vec<Goal>,
-    /// Its plans. Each one after the first follows a step that failed.
+    /// Its plans. Each one after the first follows a step that failed, or a draft that did harm.
     pub plans: Vec<Vec<Step>>,
     /// How the draft did on precedents that it did not learn from, if it could be tried.
     pub evaluation: Option<Evaluation>,
@@ -148,14 +148,26 @@ pub struct Evaluation {
 #[serde(deny_unknown_fields)]
 #[non_exhaustive]
 pub struct Comparison {
-    /// The rival is what the task had learned, and not its written rules alone.
-    pub with_learned: bool,
+    /// What it is beside.
+    pub rival: Rival,
     /// How many precedents.
     pub precedents: usize,
     /// Those on which the draft is better.
     pub better: usize,
     /// Those on which it is worse.
     pub worse: usize,
+}
+
+/// What would answer without a draft.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Rival {
+    /// The written rules, on the problems that they answer.
+    Written,
+    /// What the task had learned.
+    Learned,
+    /// The draft's own model, without the clauses beside it.
+    Model,
 }
 
 /// What became of a draft.
@@ -210,7 +222,12 @@ impl Lesson {
         });
         let steps =
             self.plans.iter().flatten().flat_map(|own| own.failure.iter().chain([&own.action]));
-        blamed.chain(goals).chain(steps).chain(&self.fault).map(String::as_str)
+        let causes =
+            self.failures.iter().flat_map(|own| own.causes.iter().chain([&own.explanation]));
+        let operators = self.plans.iter().flatten().map(|step| &step.operator);
+        let counted = self.experience.iter().flat_map(|(cause, own)| own.keys().chain([cause]));
+        let names = causes.chain(operators).chain(counted).map(Text::as_str);
+        blamed.chain(goals).chain(steps).chain(&self.fault).map(String::as_str).chain(names)
     }
 
     /// Whether each step comes after earlier ones only.

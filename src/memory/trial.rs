@@ -33,6 +33,11 @@ impl<'a> Trial<'a> {
         own.unwrap_or_default()
     }
 
+    /// Whether its answer was wrong, or there was none.
+    pub fn is_failure(self) -> bool {
+        matches!(self.verdict, "wrong" | "unanswered")
+    }
+
     pub fn read(kept: &'a Term) -> Trial<'a> {
         match kept.children() {
             [Term::Text(verdict), method, failed, kind, strategy] => Trial {

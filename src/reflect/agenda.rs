@@ -8,7 +8,7 @@ use crate::memory::{Basis, EpisodeId, Move, Outcome};
 use crate::plan::Operator;
 use crate::recall::identity;
 use crate::solve::Fault;
-use crate::term::{Term, Text};
+use crate::term::Term;
 use crate::theory::ClauseId;
 
 /// A lesson keeps so many letters of what is said about a failure.
@@ -92,11 +92,6 @@ impl Agenda {
     pub fn posted(&self) -> Vec<Term> {
         let posted = self.goals.iter().filter(|(_, goal)| goal.state == State::Posted);
         posted.map(|(term, _)| term.clone()).collect()
-    }
-
-    /// The causes that were blamed, each once.
-    pub fn causes(&self) -> std::collections::BTreeSet<&Text> {
-        self.failures.iter().flat_map(|blame| &blame.causes).collect()
     }
 }
 

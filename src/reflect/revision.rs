@@ -9,7 +9,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::{Knowledge, rules};
 use crate::learn::Model;
-use crate::solve::{Fault, SolveError};
+use crate::solve::Fault;
 use crate::term::{MAX_NESTING, Term, Text};
 use crate::theory::{Clause, ClauseId, Footing, Predicate, Role, Theory, each_goal};
 
@@ -224,12 +224,6 @@ impl Revision {
             None => if self.lazy { "lazy" } else { "eager" }.into(),
         };
         self.written("learned", [(&self.task).into(), self.strategy.clone(), how])
-    }
-
-    /// The same, unless there is nothing in it.
-    pub fn unless_empty(&self) -> Result<Option<Theory>, SolveError> {
-        let theory = (!self.is_empty()).then(|| self.theory()).transpose();
-        theory.map_err(|fault| SolveError::new(fault, None))
     }
 
     /// The same as a theory that is only proposed, and is `open` or `rejected`.

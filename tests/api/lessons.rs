@@ -4,7 +4,7 @@ use std::process::{Command, Stdio};
 use std::sync::{Arc, Condvar, Mutex};
 use std::time::Duration;
 
-use massive_memory::lesson::{Lesson, State, Verdict};
+use massive_memory::lesson::{Lesson, Rival, State, Verdict};
 use massive_memory::{Agent, Failure, Forget, Primitive, Selection, Term, Theory};
 use serde_json::json;
 
@@ -120,7 +120,7 @@ async fn teaching_feedback_and_runs_all_learn_by_a_plan_that_why_shows() {
     let lived = &all[1].lesson;
     assert!(
         lived.occasion.ends_with("rows of a run")
-            && lived.evaluation.as_ref().unwrap().comparison.unwrap().with_learned
+            && lived.evaluation.as_ref().unwrap().comparison.unwrap().rival == Rival::Learned
     );
     let failed =
         all.iter().flat_map(|own| &own.lesson.failures).find_map(|blame| blame.episode).unwrap();
@@ -209,19 +209,42 @@ async fn a_draft_that_does_harm_on_precedents_that_it_has_not_seen_is_discarded(
     scratch.agent.store("t", file(&rows), "label").await.unwrap();
     load(&scratch, &format!("{} learn(rote, t, Revision) :- {ROTE}.", rivals(ROTE))).await;
     let written = scratch.agent.show(None).await.unwrap();
-    for strategy in ["rote", "own"] {
-        let learned = scratch.using(strategy).learn("t").await.unwrap();
-        let lesson = learned.lesson.unwrap();
-        let (tried, rival) =
-            lesson.evaluation.as_ref().map(|own| (own.accuracy, own.comparison.unwrap())).unwrap();
-        assert_eq!(
-            (lesson.verdict, tried, rival.better, rival.worse),
-            (Verdict::Discarded, Some(0.0), 0, rival.precedents)
-        );
-        assert_eq!((learned.added, &scratch.agent.show(None).await.unwrap()), (0, &written));
+    let learned = scratch.using("rote").learn("t").await.unwrap();
+    let lesson = learned.lesson.unwrap();
+    let (tried, rival) =
+        lesson.evaluation.as_ref().map(|own| (own.accuracy, own.comparison.unwrap())).unwrap();
+    assert_eq!(
+        (lesson.verdict, tried, rival.better, rival.worse),
+        (Verdict::Discarded, Some(0.0), 0, rival.precedents)
+    );
+    assert_eq!((learned.added, &scratch.agent.show(None).await.unwrap()), (0, &written));
+    mentions(&lesson.to_string(), &["acquire(knowledge): no plan, since its draft did harm"]);
+
+    // Where there is another operator, that is tried at once, and first from then on.
+    for plans in [&["first", "second"][..], &["second"]] {
+        let lesson = scratch.using("own").learn("t").await.unwrap().lesson.unwrap();
+        assert_eq!(Vec::from_iter(lesson.plans.iter().map(|steps| &steps[1].action)), plans);
+        assert_eq!(lesson.verdict, Verdict::Kept);
     }
-    let next = scratch.using("own").learn("t").await.unwrap().lesson.unwrap();
-    assert_eq!((&*next.plans[0][1].action, next.verdict), ("second", Verdict::Kept));
+
+    let masking = "learn(masking, Task, [t(_, high)|Model]) :- retrieve(Task, [], All), fit(All, [forest, blend], Model).";
+    let scratch = Scratch::new();
+    scratch.teach(&rows).await.unwrap();
+    load(&scratch, masking).await;
+    let lesson = scratch.using("masking").learn("t").await.unwrap().lesson.unwrap();
+    mentions(&lesson.to_string(), &["better than its own model on 0", "verdict  discarded"]);
+}
+
+#[tokio::test]
+async fn the_strategy_in_the_manual_adds_its_operator_to_those_of_default() {
+    let source = include_str!("../../docs/lessons.md").split("```prolog").nth(1).unwrap();
+    let scratch = Scratch::with("t(P, low) :- P.x < 600.  t(_, high).").await;
+    load(&scratch, source.split("```").next().unwrap()).await;
+    scratch.agent.store("t", file(&line()), "label").await.unwrap();
+    correct(&scratch, 555, "high").await;
+    let lesson = scratch.using("bold").learn("t").await.unwrap().lesson.unwrap();
+    mentions(&lesson.to_string(), &["  enigma  ", "fit(forest)", "unfold 1 of 1", "verdict  kept"]);
+    assert_eq!(scratch.ask(json!({"x": 575})).await.answer.unwrap(), "high");
 }
 
 #[tokio::test]
@@ -336,7 +359,7 @@ async fn a_crash_in_the_middle_of_a_plan_leaves_the_last_version_and_the_goals()
 async fn what_is_in_force_stays_when_no_step_works() {
     let scratch = Scratch::new();
     let once = "plan(own, _, [goal(acquire(a), 1, none), operator(only, [todo(_), do(it)])]).
-        perform(it, Task, [t(_, first)]) :- retrieve(Task, [], All), size(All, 1).";
+        perform(it, Task, [t(_, first)]) :- retrieve(Task, [], All), size(All, N), ( N == 3 -> _ is N // 0 ; N == 1 ).";
     load(&scratch, once).await;
     scratch.teach(&table([(1, "a")])).await.unwrap();
     scratch.using("own").learn("t").await.unwrap();
@@ -344,6 +367,10 @@ async fn what_is_in_force_stays_when_no_step_works() {
     mentions(
         &lesson.to_string(),
         &["no plan, since it needs the step it, which failed", "verdict  no plan"],
+    );
+    mentions(
+        &scratch.teach(&table([(5, "a")])).await.unwrap().warnings.concat(),
+        &["could not learn"],
     );
     assert_eq!(scratch.answer(json!({"x": 3})).await, json!(["first", "learned"]));
 }
@@ -376,7 +403,10 @@ async fn forgetting_erases_the_lessons_that_could_repeat_it() {
     let scratch = Scratch::new();
     scratch.teach(&line()).await.unwrap();
     correct(&scratch, 205, "Zanzibar").await;
-    let id = scratch.agent.learn("t").await.unwrap().episode.unwrap();
+    let naming =
+        "meta_explanation(own, mistake(F, _, _), [missed(F.truth)], [], [1-acquire(knowledge)]).";
+    load(&scratch, &format!("{naming} {}", rivals("Revision = []"))).await;
+    let id = scratch.using("own").learn("t").await.unwrap().episode.unwrap();
     mentions(&scratch.agent.why(id).await.unwrap().to_string(), &["Zanzibar"]);
     let selection = Selection::Fields(vec![("x".into(), "205".into())]);
     scratch.agent.forget(selection, Forget::default()).await.unwrap();

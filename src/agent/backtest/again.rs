@@ -179,7 +179,7 @@ impl Again {
             (self.run, self.cause) = (Some(id.tag()), Some(Cause::Teaching));
         }
         let lesson = self.life.lesson(&self.agent, &self.strategy).await;
-        self.adopt(lesson.map(|(_, theory)| theory.map(Some)))?;
+        self.adopt(lesson.1.map(|theory| theory.map(Some)))?;
         if let Entry::Episode(episode) = &logged.1 {
             self.life.expect(episode.problem.clone());
             self.solve(vec![(id, episode.clone().into())]).await?;

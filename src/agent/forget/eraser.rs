@@ -13,7 +13,7 @@ use crate::memory::{
     Trial,
 };
 use crate::recall::Schema;
-use crate::term::{Record, Term};
+use crate::term::{Record, Term, Text};
 use crate::theory::Version;
 
 const ERASED: Outcome = Outcome { answer: None, failed: Vec::new(), basis: Basis::Erased };
@@ -205,17 +205,19 @@ impl Eraser {
         let mut words = lesson.words().chain(lesson.strategy.split_once('(').map(|(_, own)| own));
         let repeats_it = words.any(|text| self.is_secret_text(text, follows));
         drop(words);
-        if lesson.verdict == Verdict::Erased
-            || !(repeats_it || lost.any(|(series, _)| series.task == lesson.task))
-        {
+        if !repeats_it && !lost.any(|(series, _)| series.task == lesson.task) {
             return false;
         }
-        let Lesson { task, aim, mut experience, .. } = std::mem::take(lesson);
-        experience.retain(|cause, operators| {
-            operators.keys().chain([cause]).all(|name| !self.is_secret_text(name, false))
-        });
-        *lesson = Lesson { task, aim, experience, verdict: Verdict::Erased, ..Lesson::default() };
-        true
+        // A strategy may have put a value into a name.
+        let is_plain = |name: &Text| {
+            name.chars().all(|c| c.is_alphabetic() || c == '_')
+                && !self.is_secret_text(name, follows)
+        };
+        let mut experience = lesson.experience.clone();
+        experience.retain(|cause, operators| operators.keys().chain([cause]).all(is_plain));
+        let (task, aim) = (lesson.task.clone(), lesson.aim);
+        let left = Lesson { task, aim, experience, verdict: Verdict::Erased, ..Lesson::default() };
+        std::mem::replace(lesson, left) != *lesson
     }
 
     fn has_secret_text(&self, term: &Term) -> bool {

@@ -1,10 +1,11 @@
 //! Tries a draft on precedents that it did not learn from.
 //!
-//! A model has been cross-validated as it was fitted. For any other draft the plan is run again without
+//! A model alone has been cross-validated as it was fitted. For any other draft the plan is run again without
 //! a fifth of the precedents, and what that makes is asked their problems.
 
 use std::cmp::Ordering;
 use std::sync::Arc;
+use std::time::Instant;
 
 use foldhash::HashSet;
 use tokio_util::task::AbortOnDropHandle;
@@ -16,7 +17,7 @@ use crate::agent::solving::{Job, Runaways};
 use crate::agent::strategies::scratch;
 use crate::agent::{Error, Result};
 use crate::memory::Basis;
-use crate::memory::lesson::{Aim, Comparison, Evaluation};
+use crate::memory::lesson::{Aim, Comparison, Evaluation, Rival};
 use crate::recall::{Index, Kind, Spot};
 use crate::reflect::{Agenda, Attempt, Knowledge, MOST_CASES, Progress, Revision, Sketch, World};
 use crate::term::Term;
@@ -37,11 +38,11 @@ struct Split {
     with_learned: bool,
 }
 
-fn compared(orders: impl IntoIterator<Item = Ordering>, with_learned: bool) -> Option<Comparison> {
+fn compared(orders: impl IntoIterator<Item = Ordering>, rival: Rival) -> Option<Comparison> {
     let orders: Vec<Ordering> = orders.into_iter().collect();
     let count = |wanted| orders.iter().filter(|own| **own == wanted).count();
     let (better, worse) = (count(Ordering::Less), count(Ordering::Greater));
-    Some(Comparison { with_learned, precedents: orders.len(), better, worse })
+    Some(Comparison { rival, precedents: orders.len(), better, worse })
         .filter(|own| own.precedents > 0)
 }
 
@@ -53,7 +54,7 @@ impl Study {
         revision: &Revision,
         early: Option<Trial>,
     ) -> Result<Option<Evaluation>> {
-        if let Some(model) = &revision.model {
+        if let Some(model) = revision.model.as_ref().filter(|_| revision.clauses.is_empty()) {
             let rival = self.world.model(&self.task).ok().flatten().filter(|_| !self.is_afresh());
             let (rival, sketch) = (rival.cloned(), sketch.clone());
             let measure = self.world.knowledge.measure(&self.task);
@@ -63,7 +64,7 @@ impl Study {
                 precedents: fit.measured,
                 accuracy: fit.accuracy,
                 mean_error: fit.mean_error,
-                comparison: compared(orders.unwrap_or_default(), true),
+                comparison: compared(orders.unwrap_or_default(), Rival::Learned),
             };
             return Ok(Some(tried).filter(|tried| tried.precedents > 0));
         }
@@ -84,7 +85,7 @@ impl Study {
     async fn trial(self, agenda: Arc<Agenda>) -> Result<Option<Evaluation>> {
         let (knowledge, index) = (&self.world.knowledge, &self.world.precedents[&self.task]);
         let has_rules = !knowledge.rules_of(&self.task).is_empty();
-        if self.is_unseen && self.is_afresh() && !has_rules {
+        if self.is_unseen && self.is_afresh() && !has_rules && !self.plans() {
             return Ok(None);
         }
         let own = self.clone();
@@ -92,24 +93,35 @@ impl Study {
             return Ok(None);
         };
         let blind = Study { world: self.blinded(rest).into(), ..self.clone() };
-        let done = blind.execute(&agenda).await?;
+        let done = blind.execute(&agenda, Instant::now()).await?;
         let revision = blind.revision(&done.sketch).await?;
         if done.worked.is_empty() || revision.is_idle {
             return Ok(None);
         }
-        let theory = revision.theory().map_err(|fault| self.blame(fault))?;
-        let is_other = |theory: &Theory| theory.role.made_for() != Some(&self.task);
-        let draft =
-            blind.losses(scratch(knowledge, is_other, &[theory])?.into(), &self, &held).await?;
-        let rival = match with_learned {
-            true => blind.losses(knowledge.clone(), &self, &held).await?,
-            false if has_rules => {
-                blind.losses(scratch(knowledge, is_other, &[])?.into(), &self, &held).await?
-            }
-            false => Vec::new(),
+        let with = |revision: Option<&Revision>| -> Result<Arc<Knowledge>> {
+            let own =
+                revision.map(Revision::theory).transpose().map_err(|fault| self.blame(fault))?;
+            let is_other = |theory: &Theory| theory.role.made_for() != Some(&self.task);
+            Ok(scratch(knowledge, is_other, own.as_slice())?.into())
         };
-        // Where no written rule answers, the draft has no rival.
-        let pairs = draft.iter().zip(rival).filter(|(_, (_, by_rule))| with_learned || *by_rule);
+        let (rival, known) = if with_learned {
+            (Rival::Learned, Some(knowledge.clone()))
+        } else if let Some(model) = revision.model.clone() {
+            let alone =
+                Revision { model: Some(model), ..Revision::empty(&self.task, &self.strategy) };
+            (Rival::Model, Some(with(Some(&alone))?))
+        } else {
+            (Rival::Written, has_rules.then(|| with(None)).transpose()?)
+        };
+        let draft = blind.losses(with(Some(&revision))?, &self, &held).await?;
+        let theirs = match known {
+            Some(known) => blind.losses(known, &self, &held).await?,
+            None => Vec::new(),
+        };
+        let pairs = draft
+            .iter()
+            .zip(theirs)
+            .filter(|(_, (_, by_rule))| rival != Rival::Written || *by_rule);
         let orders = pairs.map(|((own, _), (theirs, _))| own.total_cmp(&theirs));
         let known: Vec<f64> =
             draft.iter().map(|(own, _)| *own).filter(|own| own.is_finite()).collect();
@@ -120,7 +132,7 @@ impl Study {
             precedents: held.len(),
             accuracy: mean.filter(|_| !is_quantity).map(|loss| 1.0 - loss),
             mean_error: mean.filter(|_| is_quantity),
-            comparison: compared(orders, with_learned),
+            comparison: compared(orders, rival),
         }))
     }
 

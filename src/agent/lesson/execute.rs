@@ -35,6 +35,8 @@ pub struct Executed {
     /// The operators behind the steps of the last plan, and behind each step that failed.
     pub worked: Vec<Text>,
     pub failed: Vec<Text>,
+    /// The actions that failed, each with why.
+    pub barred: HashMap<Term, String>,
     /// The first fault in a step.
     pub fault: Option<Error>,
 }
@@ -59,12 +61,10 @@ fn key(plan: &Plan, step: usize) -> Vec<Term> {
 }
 
 impl Study {
-    pub(super) async fn execute(&self, agenda: &Arc<Agenda>) -> Result<Executed> {
-        let (mut done, mut history, mut barred) =
-            (Executed::default(), History::default(), Vec::new());
-        let clock = Instant::now();
+    pub(super) async fn execute(&self, agenda: &Arc<Agenda>, clock: Instant) -> Result<Executed> {
+        let (mut done, mut history) = (Executed::default(), History::default());
         loop {
-            let (shared, without) = (agenda.clone(), barred.clone());
+            let (shared, without) = (agenda.clone(), Vec::from_iter(done.barred.keys().cloned()));
             let (mut plan, mut unmet) = study(move || {
                 let Agenda { operators, state, .. } = &*shared;
                 Domain { operators, state, barred: &without }.plan_most(&shared.posted())
@@ -76,15 +76,19 @@ impl Study {
             }
             self.take_steps(agenda, &plan, &mut history, clock).await?;
 
-            let (known, mut told) = (barred.len(), Vec::new());
+            let (known, mut told) = (done.barred.len(), Vec::new());
             for (place, step) in plan.steps.iter().enumerate() {
                 let taken = history.get(&key(&plan, place));
                 let stopped = taken.and_then(|taken| taken.result.as_ref().err());
                 if let Some(Stopped::Fault(fault)) = stopped {
                     done.fault.get_or_insert_with(|| fault.clone());
                 }
-                if stopped.is_some() {
-                    barred.push(step.action.clone());
+                let failure = stopped.map(|stopped| match stopped {
+                    Stopped::Failed(why) => why.clone(),
+                    Stopped::Fault(fault) => fault.to_string(),
+                });
+                if let Some(why) = &failure {
+                    done.barred.insert(step.action.clone(), why.clone());
                     done.failed.extend_from_slice(&step.operators);
                 }
                 told.push(lesson::Step {
@@ -92,14 +96,11 @@ impl Study {
                     operator: step.operators[0].clone(),
                     after: plan.after(place),
                     span: taken.map(|taken| taken.span),
-                    failure: stopped.map(|stopped| match stopped {
-                        Stopped::Failed(why) => why.clone(),
-                        Stopped::Fault(fault) => fault.to_string(),
-                    }),
+                    failure,
                 });
             }
             done.plans.extend((!told.is_empty()).then_some(told));
-            if barred.len() == known {
+            if done.barred.len() == known {
                 let sketch = self.draft(agenda, &plan, 0..plan.steps.len(), &history);
                 done.sketch = sketch.map_err(|fault| self.blame(fault))?.into();
                 done.worked = plan.steps.into_iter().flat_map(|step| step.operators).collect();

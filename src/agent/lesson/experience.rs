@@ -2,16 +2,22 @@
 
 use std::collections::BTreeSet;
 
+use super::execute::Executed;
 use crate::memory::lesson::{Lesson, Verdict};
 use crate::reflect::Agenda;
 use crate::term::Text;
 
 impl Lesson {
+    fn causes(&self) -> BTreeSet<Text> {
+        self.failures.iter().flat_map(|own| own.causes.clone()).collect()
+    }
+
     /// How often an operator has worked and failed, over the causes that this lesson blames.
     pub(super) fn record_of(&self, operator: &str) -> [u32; 2] {
-        let causes: BTreeSet<&Text> = self.failures.iter().flat_map(|own| &own.causes).collect();
-        let tallies =
-            causes.into_iter().filter_map(|cause| self.experience.get(cause)?.get(operator));
+        let tallies = self
+            .causes()
+            .into_iter()
+            .filter_map(|cause| self.experience.get(&cause)?.get(operator));
         tallies.fold([0; 2], |sum, own| [0, 1].map(|side| sum[side].saturating_add(own[side])))
     }
 }
@@ -25,20 +31,24 @@ pub fn rank(agenda: &mut Agenda, lesson: &Lesson) {
     agenda.operators.sort_by(|a, b| chance(&b.name).total_cmp(&chance(&a.name)));
 }
 
-/// Counts a lesson once for each operator that has a rival. The steps of a draft that did harm have failed.
-pub fn credit(lesson: &mut Lesson, agenda: &Agenda, worked: &[Text], failed: &[Text]) {
-    let is_sound = !matches!(lesson.verdict, Verdict::Discarded | Verdict::Failed);
-    let operators = &agenda.operators;
+/// The operators that another could be chosen in place of.
+pub fn rivals(Agenda { operators, .. }: &Agenda) -> BTreeSet<Text> {
     let rivals =
         operators.iter().filter(|own| operators.iter().any(|other| own.is_rival_of(other)));
-    for name in rivals.map(|own| &own.name).collect::<BTreeSet<_>>() {
-        let side = match worked.contains(name) {
+    rivals.map(|own| own.name.clone()).collect()
+}
+
+/// Counts a draft once for each of those. If it did harm, all of its steps have failed.
+pub fn credit(lesson: &mut Lesson, rivals: &BTreeSet<Text>, done: &Executed) {
+    let is_sound = !matches!(lesson.verdict, Verdict::Discarded | Verdict::Failed);
+    for name in rivals {
+        let side = match done.worked.contains(name) {
             true => usize::from(!is_sound),
-            false if failed.contains(name) => 1,
+            false if done.failed.contains(name) => 1,
             false => continue,
         };
-        for cause in agenda.causes() {
-            let tallies = lesson.experience.entry(cause.clone()).or_default();
+        for cause in lesson.causes() {
+            let tallies = lesson.experience.entry(cause).or_default();
             let count = &mut tallies.entry(name.clone()).or_default()[side];
             *count = count.saturating_add(1);
         }

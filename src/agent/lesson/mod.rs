@@ -10,6 +10,7 @@ mod graph;
 mod occasion;
 mod records;
 mod report;
+mod verdict;
 
 use std::sync::Arc;
 
@@ -20,10 +21,11 @@ use super::compute::study;
 use super::solving::Job;
 use super::{Agent, Boxed, Error, Result};
 use crate::memory::lesson::{Aim, Goal, Lesson, State, Verdict};
-use crate::memory::{Episode, EpisodeId, Head};
+use crate::memory::{EpisodeId, Head, Outcome};
 use crate::reflect::{Agenda, Attempt, Change, Knowledge, Progress, Revision, Sketch, Verb, World};
 use crate::solve::{Fault, SolveError};
 use crate::term::{Term, Text};
+use crate::theory::Theory;
 
 /// So many goals stay suspended. Past that the oldest of the lowest priority are dropped.
 const MOST_SUSPENDED: usize = 200;
@@ -45,7 +47,7 @@ pub struct Study {
     /// Enough has changed to learn again, as against a goal being resumed.
     pub is_due: bool,
     /// The latest failures, where those are in no log yet.
-    pub lived: Option<Vec<(EpisodeId, Episode)>>,
+    pub lived: Option<Vec<(EpisodeId, Term, Outcome)>>,
     /// Its goals are committed under this head before any step is taken.
     pub posts: Option<Head>,
     /// Nobody will read its figures, so it only evaluates what it could discard.
@@ -56,6 +58,17 @@ pub struct Study {
 pub struct Studied {
     pub lesson: Lesson,
     pub revision: Result<Revision>,
+}
+
+impl Studied {
+    /// The learned theory that is to follow one, if any.
+    pub fn theory(&self, known: Option<&Theory>) -> Result<Option<Theory>> {
+        match self.revision.as_ref().map_err(Clone::clone)? {
+            Revision { is_idle: true, .. } => Ok(known.cloned()),
+            revision if revision.is_empty() => Ok(None),
+            revision => Ok(Some(revision.theory().map_err(|fault| SolveError::new(fault, None))?)),
+        }
+    }
 }
 
 impl Lesson {
@@ -77,7 +90,8 @@ impl Lesson {
     /// After one that could not replace what is in force, single rows only bring on another once there are an
     /// eighth more precedents.
     pub(super) fn is_resting(&self, precedents: usize, knowledge: &Knowledge) -> bool {
-        let is_stuck = self.verdict == Verdict::NoPlan && knowledge.model(&self.task).is_some();
+        let is_stuck = matches!(self.verdict, Verdict::NoPlan | Verdict::Failed)
+            && knowledge.model(&self.task).is_some();
         (is_stuck || self.verdict == Verdict::Discarded)
             && precedents <= self.precedents.saturating_mul(9) / 8
     }
@@ -123,7 +137,7 @@ impl Study {
     }
 
     async fn go_through(&self) -> Result<Option<Studied>> {
-        let resumed = self.agent.resumed(&self.world, self.last.as_ref(), 0).await?;
+        let resumed = self.agent.resumed(&self.world, self.earlier(), 0).await?;
         let Some(mut agenda) = self.agenda(&resumed).await? else { return Ok(None) };
         let mut lesson = self.opened(&agenda, &resumed);
         experience::rank(&mut agenda, &lesson);
@@ -133,49 +147,10 @@ impl Study {
         {
             return Ok(None);
         }
-        if self.is_due {
+        let revision = self.conclude(agenda, &mut lesson).await?;
+        if self.is_due && !matches!(lesson.verdict, Verdict::Discarded | Verdict::Failed) {
             lesson.through = self.now();
         }
-
-        let agenda = Arc::new(agenda);
-        // One step leaves a core idle, so its trial starts beside it.
-        let early = (!self.plans()).then(|| self.start_trial(&agenda));
-        let done = self.execute(&agenda).await?;
-        let mut unmet = done.unmet.iter();
-        for goal in lesson.goals.iter_mut().filter(|goal| goal.state == State::Posted) {
-            let why = unmet.next().into_iter().flatten().next();
-            goal.state = why.map_or(State::Met, |why| State::NoPlan(why.to_string()));
-        }
-        let is_idle = done.worked.is_empty();
-        let is_stuck = is_idle && done.unmet.iter().any(Option::is_some);
-        let is_fatal = |fault: &Error| {
-            is_stuck && !(self.plans() && self.aim == Aim::Learn && fault.is_giving_up())
-        };
-        let mut revision = match done.fault.filter(is_fatal) {
-            Some(fault) => Err(fault),
-            None => self.revision(&done.sketch).await,
-        };
-        if let Ok(revision) = &revision
-            && !is_idle
-        {
-            lesson.evaluation = self.evaluate(&agenda, &done.sketch, revision, early).await?;
-        }
-        let comparison = lesson.evaluation.as_ref().and_then(|tried| tried.comparison);
-        lesson.fault = revision.as_ref().err().map(ToString::to_string);
-        lesson.verdict = match comparison {
-            _ if revision.is_err() => Verdict::Failed,
-            Some(own) if own.shows_harm() => Verdict::Discarded,
-            _ if is_stuck => Verdict::NoPlan,
-            _ => Verdict::Unchanged,
-        };
-        if let (Verdict::Discarded | Verdict::NoPlan, Ok(revision)) =
-            (lesson.verdict, &mut revision)
-        {
-            let is_idle = self.can_stay(lesson.verdict);
-            *revision = Revision { is_idle, ..Revision::empty(&self.task, &self.strategy) };
-        }
-        lesson.plans = done.plans;
-        experience::credit(&mut lesson, &agenda, &done.worked, &done.failed);
         Ok(Some(Studied { lesson, revision }))
     }
 
@@ -191,13 +166,9 @@ impl Study {
             || learned.is_none_or(|(theory, by)| theory.erased || *by != self.strategy)
     }
 
-    /// Whether what is in force stays where no draft takes its place. A strategy that has no plan yet still takes over.
-    fn can_stay(&self, verdict: Verdict) -> bool {
-        let World { knowledge, precedents, .. } = &*self.world;
-        !matches!(self.cause, Some(Cause::Removal(_)))
-            && knowledge.model(&self.task).is_none_or(|model| model.suits(&precedents[&self.task]))
-            && (verdict == Verdict::Discarded
-                || knowledge.learning_strategy(&self.task) == self.strategy)
+    /// The lesson whose suspended goals it takes over. Those may be about precedents that have been removed.
+    fn earlier(&self) -> Option<&Lesson> {
+        self.last.as_ref().filter(|_| !matches!(self.cause, Some(Cause::Removal(_))))
     }
 
     /// The position of the last episode that it can see.
@@ -253,16 +224,15 @@ impl Study {
     /// Its record before any step is taken.
     fn opened(&self, agenda: &Agenda, resumed: &[Goal]) -> Lesson {
         let mut goals: Vec<Goal> = agenda.goals.iter().map(|(_, goal)| goal.clone()).collect();
-        let earlier = self.last.iter().filter(|_| !matches!(self.cause, Some(Cause::Removal(_))));
         let still_waits = |old: &&Goal| {
             matches!(old.state, State::Suspended { .. })
                 && goals.iter().chain(resumed).all(|new| new.goal != old.goal)
         };
-        let waiting = earlier.flat_map(|last| &last.goals).filter(still_waits);
+        let waiting = self.earlier().into_iter().flat_map(|last| &last.goals).filter(still_waits);
         goals.extend(waiting.cloned().collect::<Vec<_>>());
         let age = |goal: &Goal| goal.episode.filter(|_| goal.state != State::Posted);
         goals.sort_by_key(|goal| std::cmp::Reverse((goal.priority, age(goal))));
-        let mut suspended = 0;
+        let (mut suspended, had_learned) = (0, self.world.knowledge.learned(&self.task).is_some());
         goals.retain(|goal| {
             suspended += usize::from(goal.state != State::Posted);
             goal.state == State::Posted || suspended <= MOST_SUSPENDED
@@ -273,8 +243,12 @@ impl Study {
             aim: self.aim,
             occasion: self.cause.map_or("on request".into(), Cause::worded),
             precedents: self.world.precedents[&self.task].len(),
-            had_learned: self.world.knowledge.learned(&self.task).is_some(),
-            through: self.since(),
+            had_learned,
+            through: self
+                .last
+                .as_ref()
+                .filter(|_| had_learned)
+                .map_or(self.since(), |last| last.through),
             failures: agenda.failures.clone(),
             goals,
             experience: self.last.as_ref().map(|last| last.experience.clone()).unwrap_or_default(),

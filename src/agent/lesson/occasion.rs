@@ -6,7 +6,7 @@ use super::Study;
 use super::evaluate::is_quantity;
 use crate::agent::{Agent, Result};
 use crate::memory::lesson::{Goal, Lesson, State};
-use crate::memory::{EpisodeId, Trial};
+use crate::memory::{EpisodeId, Outcome, Trial};
 use crate::reflect::{World, failure};
 use crate::term::{MAX_NESTING, Term};
 use crate::theory::Clause;
@@ -103,25 +103,30 @@ impl Study {
         }
         let (mut spots, since) = (index.latest(SEARCHED.min(index.len())), self.since());
         spots.retain(|spot| {
-            matches!(Trial::read(index.note(*spot)).verdict, "wrong" | "unanswered")
-                && index.age(*spot).0 > since
+            Trial::read(index.note(*spot)).is_failure() && index.age(*spot).0 > since
         });
         spots.truncate(MOST_FAILURES);
         spots.reverse();
         let ids: Vec<EpisodeId> = spots.iter().map(|spot| index.episode(*spot)).collect();
-        let episodes = match &self.lived {
-            None => self.agent.episodes(&ids).await?,
+        let episodes: Vec<Option<(Term, Outcome)>> = match &self.lived {
+            None => {
+                let stored = self.agent.episodes(&ids).await?.into_iter();
+                stored
+                    .map(|own| own.and_then(|own| Some((own.problem, own.asked?.outcome))))
+                    .collect()
+            }
             Some(lived) => {
-                let found =
-                    |id: &EpisodeId| Some(lived.iter().find(|(own, _)| own == id)?.1.clone());
-                ids.iter().map(found).collect()
+                let found = |id: &EpisodeId| lived.iter().find(|(own, ..)| own == id).cloned();
+                ids.iter()
+                    .map(|id| found(id).map(|(_, problem, outcome)| (problem, outcome)))
+                    .collect()
             }
         };
         let told = spots.into_iter().zip(episodes).filter_map(|(spot, episode)| {
-            let (mut problem, asked) = episode.and_then(|own| Some((own.problem, own.asked?)))?;
+            let (mut problem, outcome) = episode?;
             index.schema.conform("", &mut problem).is_none().then_some(())?;
             let (whose, truth) = ((index.episode(spot), problem), index.truth(spot)?);
-            Some(failure(whose, &asked.outcome, truth, &self.world.knowledge))
+            Some(failure(whose, &outcome, truth, &self.world.knowledge))
         });
         Ok(told.collect())
     }

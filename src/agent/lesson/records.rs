@@ -6,7 +6,7 @@ use crate::agent::keeper::Needs;
 use crate::agent::moment::timestamp;
 use crate::agent::versions::Draft;
 use crate::agent::{Agent, Result};
-use crate::memory::lesson::{Aim, Lesson, Verdict};
+use crate::memory::lesson::{Aim, Lesson, State, Verdict};
 use crate::memory::{Block, Entry, EpisodeId, Head, Part};
 use crate::term::Text;
 
@@ -73,7 +73,8 @@ impl Agent {
     }
 
     /// The latest lessons of a task, or of all, with only those goals that are posted, suspended or
-    /// without a plan. A lesson that has none is left out.
+    /// without a plan. A lesson that has none is left out, as is a task that has since been given a strategy
+    /// which does not learn.
     ///
     /// # Errors
     /// There is no such agent or task.
@@ -82,8 +83,13 @@ impl Agent {
         for chain in self.chains(task).await?.1 {
             all.extend(self.last_in(&chain).await?);
         }
+        let knowledge = &self.existing(Needs::Nothing).await?.in_force.knowledge;
+        all.retain(|own| {
+            own.lesson.verdict == Verdict::Pending
+                || knowledge.learns(&knowledge.learning_strategy(&own.lesson.task))
+        });
         all.retain_mut(|own| {
-            own.lesson.goals.retain(|goal| goal.state != crate::lesson::State::Met);
+            own.lesson.goals.retain(|goal| goal.state != State::Met);
             !own.lesson.goals.is_empty()
         });
         Ok(all)

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use crate::agent::error::counted;
-use crate::memory::lesson::{Comparison, Evaluation, Goal, Lesson, State, Step, Verdict};
+use crate::memory::lesson::{Comparison, Evaluation, Goal, Lesson, Rival, State, Step, Verdict};
 
 /// So many of the goals that are suspended are listed.
 const SUSPENDED_SHOWN: usize = 10;
@@ -112,9 +112,9 @@ impl fmt::Display for Goal {
             State::Posted => f.write_str("posted"),
             State::Met => f.write_str("met"),
             State::NoPlan(why) => write!(f, "no plan, since {why}"),
-            State::Suspended { awaits, .. } if awaits.starts_with("[identity(") => {
-                f.write_str("suspended until the same problem is taught or gets feedback")
-            }
+            State::Suspended { awaits, .. } if awaits.starts_with("[identity(") => f.write_str(
+                "suspended until it gets feedback, or its problem makes another precedent",
+            ),
             State::Suspended { awaits, .. } => {
                 write!(f, "suspended until an episode meets {awaits}")
             }
@@ -127,10 +127,14 @@ impl fmt::Display for Evaluation {
         write!(f, "on {} that it did not learn from", counted(self.precedents, "precedent"))?;
         self.accuracy.iter().try_for_each(|share| write!(f, ": {:.1}% right", share * 100.0))?;
         self.mean_error.iter().try_for_each(|error| write!(f, ": mean error {error:.3}"))?;
-        let Some(Comparison { with_learned, precedents, better, worse }) = self.comparison else {
+        let Some(Comparison { rival, precedents, better, worse }) = self.comparison else {
             return Ok(());
         };
-        let rival = if with_learned { "what was in force" } else { "the written rules" };
+        let rival = match rival {
+            Rival::Written => "the written rules",
+            Rival::Learned => "what was in force",
+            Rival::Model => "its own model",
+        };
         write!(f, "; of {precedents}, better than {rival} on {better} and worse on {worse}")
     }
 }
