@@ -47,7 +47,7 @@ const ABLATED: &str = "
         findall(Fact, member(initially(Fact), Agenda), State),
         findall(Goal, member(goal(Goal, _, _), Agenda), Goals),
         plan(Operators, State, Goals, steps(Steps)),
-        findall(Action, member(after(Action, _), Steps), Planned),
+        findall(Action, member(step(_, Action, _), Steps), Planned),
         Seed is Occasion.after + 1, shuffled(Planned, Seed, Actions),
         InTurn = operator(in_turn, [todo(acquire([Last|Earlier])), precond(acquire(Earlier)), do(anyhow(Last))]),
         findall(Item, ( member(Item, Agenda), Item \\= goal(_, _, _), Item \\= operator(_, _) ), Others).

@@ -52,7 +52,11 @@ impl Session {
         let more = found.hypotheses.len().saturating_sub(limit.max(best));
         found.hypotheses.truncate(limit.max(best));
         if generalise && found.rule.is_none() {
-            self.output.notes("note", ["there is no one best explanation to make a rule of"]);
+            self.output
+                .notes("note", ["a rule is only made of one best explanation that rests on rules"]);
+        }
+        if best > 1 && found.experiments.is_empty() {
+            self.output.notes("note", ["no change to one --given fact tells the best apart"]);
         }
         self.output.one(found, |found| worded(found, more))
     }

@@ -2,7 +2,8 @@
 //!
 //! It chains backwards from one observation after another, and keeps the best few explanations of
 //! those so far. A goal costs nothing if it is observed or has been reached already, so a cause that
-//! serves several observations is paid for once. Assumptions count as independent.
+//! serves several observations is paid for once. Assumptions count as independent. It is
+//! for the caller to check that what was deduced still holds under them.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -165,7 +166,20 @@ impl<'a, E> Search<'a, '_, E> {
         }
     }
 
+    /// Nothing is known of a thing that is only assumed, so a negation about one holds for now.
     fn deduce(&mut self, place: usize, goal: &Term) -> Result<(), E> {
+        let is_about_assumed = || {
+            let mut unnamed = HashSet::default();
+            self.now
+                .assumptions()
+                .for_each(|(own, _)| own.each_var(&mut |var| unnamed.extend([var])));
+            let mut is_about = false;
+            goal.each_var(&mut |var| is_about |= unnamed.contains(&var));
+            is_about
+        };
+        if matches!(goal.as_goal(), Some(("\\+", [_]))) && is_about_assumed() {
+            return self.settle(place, Ground::Known, 1.0);
+        }
         let key = goal.compacted();
         if !self.deduced.contains_key(&key) {
             let instances = (self.given.deduce)(&key)?;

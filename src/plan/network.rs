@@ -47,7 +47,9 @@ pub struct Network<'a> {
     pub bindings: Bindings,
     /// The nodes to expand, the next one last.
     pub unexpanded: Vec<usize>,
-    /// The conditions that have no link yet. A precondition's step is given as its node.
+    /// The `use_when` conditions of the operator that was chosen last, the next one last.
+    pub filters: Vec<Need>,
+    /// The other conditions that have no link yet. A precondition's step is given as its node.
     pub open: Vec<(Kind, Need)>,
     /// The needs of the form `X \= Y`.
     pub apart: Vec<Need>,

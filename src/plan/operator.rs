@@ -1,6 +1,6 @@
 //! Operators, and how they are written.
 
-use crate::term::{Bindings, Term, Text};
+use crate::term::{Term, Text};
 use crate::theory::suggest;
 
 const PARTS: [(&str, &str); 10] = [
@@ -67,9 +67,7 @@ impl Operator {
 
     /// Whether another could be chosen in its place.
     pub fn is_rival_of(&self, other: &Operator) -> bool {
-        let mut bindings = Bindings::default();
-        let [ours, theirs] = [self, other].map(|own| bindings.import(&own.todo));
-        self.name != other.name && bindings.unify(&ours, &theirs)
+        self.name != other.name && self.todo.matches(&other.todo)
     }
 
     fn fill(&mut self, parts: &[Term]) -> Result<(), String> {
@@ -79,6 +77,9 @@ impl Operator {
             if let Some((":", [label, task])) = step.as_goal()
                 && let Some((kind @ ("goal" | "action"), [task])) = task.as_goal()
             {
+                if labels.contains(&label) {
+                    return Err(format!("two steps are named {label}"));
+                }
                 labels.push(label);
                 self.steps.push((task.clone(), kind == "goal"));
             } else {
@@ -106,6 +107,36 @@ impl Operator {
             };
             let at = at.map(place).transpose()?;
             self.conditions.push(Condition { kind, fact: args[0].clone(), at });
+        }
+        self.check()
+    }
+
+    fn check(&self) -> Result<(), String> {
+        let is_test = |fact: &&Term| {
+            matches!(
+                fact.as_goal(),
+                Some(("<" | ">" | "=<" | ">=" | "=:=" | "=\\=" | "is" | "\\+", [_, ..]))
+            )
+        };
+        let mut facts = self.filters.iter().chain(self.conditions.iter().map(|own| &own.fact));
+        if let Some((name, _)) = facts.find(is_test).and_then(Term::as_goal) {
+            return Err(format!(
+                "a condition is a fact, X = Y or X \\= Y, and cannot use `{name}`"
+            ));
+        }
+        let preconds = self.conditions.iter().filter_map(|own| match (own.kind, own.at) {
+            (Kind::Precond(from), Some(at)) => Some([from, at]),
+            _ => None,
+        });
+        // Taking away the orders that start at a step with nothing before it leaves those of a cycle.
+        let mut left: Vec<[usize; 2]> = self.order.iter().copied().chain(preconds).collect();
+        while let Some(free) =
+            left.iter().position(|[first, _]| left.iter().all(|[_, next]| next != first))
+        {
+            left.swap_remove(free);
+        }
+        if !left.is_empty() {
+            return Err("a step would have to come before itself".into());
         }
         if self.todo.is_null() { Err("there is no todo(Goal)".into()) } else { Ok(()) }
     }

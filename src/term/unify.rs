@@ -114,6 +114,13 @@ impl Term {
         next
     }
 
+    /// Whether the two can be made the same, were they to share no variable.
+    pub(crate) fn matches(&self, other: &Term) -> bool {
+        let mut bindings = Bindings::default();
+        let [ours, theirs] = [self, other].map(|own| bindings.import(own));
+        bindings.unify(&ours, &theirs)
+    }
+
     pub(crate) fn shifted(&self, by: u32) -> Term {
         self.substituted(&|var| Term::Var(var + by))
     }

@@ -176,3 +176,22 @@ async fn what_cannot_be_explained_as_it_is_given_is_refused_with_its_cause() {
         &["a smaller depth"],
     );
 }
+
+#[tokio::test]
+async fn no_explanation_contradicts_itself_or_an_observation_and_its_rule_keeps_what_it_assumes() {
+    let theory =
+        ":- assumable(on_duty(_)).  :- assumable(asleep(_)).  :- dynamic holiday/0.  asleep(ann).
+        alarm :- on_duty(G), \\+ asleep(G), \\+ holiday.  snore :- on_duty(G), asleep(G).";
+    let found = explained(theory, "alarm, snore", Explain::default()).await.unwrap();
+    assert_eq!(ranking(&found)[0], ("on_duty(some(1)), on_duty(ann)".into(), Merit::Best));
+    assert!(
+        explained(theory, "alarm, holiday", Explain::default())
+            .await
+            .unwrap()
+            .hypotheses
+            .is_empty()
+    );
+    let found =
+        explained(GARDEN, "wet(grass)", Explain { generalise: true, ..Explain::default() }).await;
+    mentions(&found.unwrap().rule.unwrap(), &["wet(grass) :- ", "sprinkler"]);
+}

@@ -7,7 +7,7 @@ const BLOCKS: &str = include_str!("../../theories/domains/blocks.mma");
 /// The plan for some goals, with each step written `Action < Earlier`, or else why there is none.
 async fn planned(operators: &str, state: &str, goals: &str) -> String {
     let telling = "told(State, Goals, Told) :- findall(operator(N, P), operator(N, P), All), plan(All, State, Goals, Plan),
-        ( Plan = steps(Steps) -> findall(A < E, member(after(A, E), Steps), Told) ; Told = Plan ).";
+        ( Plan = steps(Steps) -> findall(A < E, ( member(step(_, A, Ns), Steps), findall(B, ( member(N, Ns), member(step(N, B, _), Steps) ), E) ), Told) ; Told = Plan ).";
     let scratch = Scratch::with(&format!("{operators} {telling}")).await;
     let told = solutions(&scratch.agent, &format!("told([{state}], [{goals}], Told)")).await;
     told.unwrap_or_else(|error| error.to_string()).replace('\'', "")
@@ -72,12 +72,17 @@ async fn a_choice_that_leads_nowhere_is_taken_back_and_what_stops_a_plan_is_name
     assert_eq!(planned(&format!("{hasty} {slow}"), "whole", "dry, whole").await, "[wait < []]");
     assert_eq!(planned(hasty, "whole", "dry, whole").await, "no_plan(hasty would undo whole)");
     assert_eq!(planned(slow, "", "warm").await, "no_plan(no operator achieves warm)");
+    let warming = "operator(warming, [todo(dry), do(heat), adds([warm])]).";
+    assert_eq!(planned(warming, "", "warm, dry").await, "[heat < []]");
+    mentions(&planned(slow, "on(a, b)", "on(X, b), on(a, X)").await, &["no_plan("]);
     for (operator, told) in [
         ("[todo(dry), precond(dry)]", "no_plan(no operator achieves dry)"),
         ("[todo(X), precond(more(X, X))]", "gave_up("),
         ("[todo(dry), do(wait(_))]", "own leaves a variable in wait(_)"),
         ("[todo(dry), use_wen(x)]", "did you mean `use_when`"),
         ("[todo(dry), order([a < b])]", "in the operator own, no step is named a"),
+        ("[todo(dry), steps([a: goal(x), b: goal(y)]), order([a < b, b < a])]", "before itself"),
+        ("[todo(dry), use_when(5 > 3)]", "cannot use `>`"),
         ("[do(wait)]", "there is no todo(Goal)"),
     ] {
         mentions(&planned(&format!("operator(own, {operator})."), "", "dry").await, &[told]);

@@ -269,3 +269,43 @@ async fn with_no_known_schemas_the_details_stay_and_with_no_complete_explanation
     assert_eq!(tell(&scratch.agent, "narrative", &RANSOM.replace("parent", "knows")).await, "[]");
     assert_eq!(scratch.agent.learn("narrative").await.unwrap().clauses, 0);
 }
+
+#[tokio::test]
+async fn a_second_reason_for_the_same_class_is_learned_even_where_no_rule_explains_it() {
+    let (scratch, _) = reader(DOG).await;
+    let story =
+        |more: &str| format!(r#"{{"$facts": ["dog(d)", "person(p)", "barks_at(d, p)"{more}]}}"#);
+    for reason in ["7", "hungry(d)"] {
+        tell(
+            &scratch.agent,
+            "understand",
+            &story(&format!(r#", "because(barks_at(d, p), {reason})""#)),
+        )
+        .await;
+    }
+    let hungry = tell(&scratch.agent, "understand", &story(r#", "hungry(d)""#)).await;
+    assert_eq!(hungry, "[expected(barks_at(d, p), hungry, [])]");
+    let afraid = tell(&scratch.agent, "understand", &story(r#", "threatens(p, d)""#)).await;
+    assert_eq!(afraid, "[expected(barks_at(d, p), threatens, [])]");
+    assert_eq!(tell(&scratch.agent, "understand", PAIL).await, PREDICTED);
+}
+
+#[tokio::test]
+async fn a_schema_never_assumes_a_test() {
+    let theory = ":- task(narrative, [strategy(genesis)]).  :- dynamic owns/2, robs/2, alarm/1.
+        gains(A, Loot) :- robs(A, Shop), owns(Shop, Sum), Sum > 100, \\+ alarm(Shop), Loot is Sum * 2.
+        important(gains(_, _)).  action(robs/2).";
+    let scratch = Scratch::with(theory).await;
+    for (facts, told) in [
+        ("robs(a, s). owns(s, 200)", "[reached(gains(a, 400), [])]"),
+        ("robs(b, t). owns(t, 300)", "[reached(gains(b, 600), [])]"),
+        ("robs(b, t). owns(t, 5)", "[]"),
+        ("robs(b, t). owns(t, 300). alarm(t)", "[]"),
+    ] {
+        assert_eq!(
+            tell(&scratch.agent, "narrative", &json!({"$facts": [facts]}).to_string()).await,
+            told
+        );
+    }
+    assert_eq!(scratch.agent.lessons(None).await.unwrap().len(), 1);
+}

@@ -1,6 +1,7 @@
 //! Abduction over the theories in force, and the facts that a problem lists.
 
 use std::cell::Cell;
+use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
 
@@ -9,7 +10,7 @@ use super::{Call, Replied, object};
 use crate::learn::abduce::{Abduction, By, Explanation, Ground, Way};
 use crate::recall::FACTS;
 use crate::reflect::{Halt, attempt, rules};
-use crate::solve::Fault;
+use crate::solve::{Fault, Instrument, Overlay};
 use crate::term::{Term, Text};
 use crate::theory::{Clause, Predicate, field_read};
 
@@ -96,9 +97,49 @@ pub fn abduce(call: &mut Call, args: &[Term]) -> Replied {
         width,
         chance,
     };
-    let found = abduction.explain(&args[1])?;
-    call.steps += spent.get() as usize;
-    Ok(found.iter().map(|own| told(own, args[1].items().len())).collect::<Term>().into())
+    let (found, mut sound) = (abduction.explain(&args[1])?, Vec::new());
+    for explanation in &found {
+        let (facts, deduced) = suppositions(explanation, args[1].items().len(), &ways);
+        if !deduced.is_empty() {
+            let given = case.facts.iter().flat_map(|own| own.clauses()).cloned().map(Ok);
+            let all = given.chain(facts.iter().map(|fact| rules::clause(fact).map(Arc::new)));
+            let all = Overlay::new(&all.collect::<Result<Vec<_>, _>>()?, Instrument::Plain);
+            let facts = Some(all.map_err(|error| *error.fault)?.into());
+            let case = Case { problem: Term::Null, answer: Term::Null, facts };
+            if prover.solve(&Query::new(None, None, &deduced, &Term::Null), &case, 1)?.is_empty() {
+                continue;
+            }
+        }
+        sound.push(told(explanation, args[1].items().len()));
+    }
+    call.steps += (spent.get() + prover.take_steps()) as usize;
+    Ok(Term::from_iter(sound).into())
+}
+
+/// What an explanation takes to be so, observed or assumed, and the goals that were deduced without that. They
+/// may not hold with it, as under a negation.
+fn suppositions(explanation: &Explanation, observed: usize, ways: &Ways) -> (Vec<Term>, Vec<Term>) {
+    let (mut facts, mut deduced, mut unnamed) = (Vec::new(), Vec::new(), HashSet::default());
+    for (place, goal) in explanation.goals.iter().enumerate() {
+        let term = explanation.bindings.resolved(&goal.term);
+        let is_open = term
+            .as_goal()
+            .is_some_and(|(name, args)| ways.contains_key(&(name.into(), args.len())));
+        match goal.ground {
+            Ground::Known if !is_open => deduced.push(term),
+            Ground::Assumed(_) => facts.push(term),
+            _ if is_open && place < observed => facts.push(term),
+            _ => {}
+        }
+    }
+    facts.iter().for_each(|fact| fact.each_var(&mut |var| unnamed.extend([var])));
+    let named = |var: u32| if unnamed.contains(&var) { some(var) } else { Term::Var(var) };
+    let all = |terms: Vec<Term>| terms.iter().map(|term| term.substituted(&named)).collect();
+    (all(facts), all(deduced))
+}
+
+fn some(var: u32) -> Term {
+    Term::apply("some", [Term::Int(i64::from(var) + 1)])
 }
 
 /// The ways to account for each predicate that can lead to one of those `pending`. One that cuts or reads a
@@ -180,6 +221,5 @@ fn told(explanation: &Explanation, observed: usize) -> Term {
         assumed.into_iter().collect(),
         (0..observed).map(|place| proof(explanation, place)).collect(),
     ];
-    let named = |var: u32| Term::apply("some", [Term::Int(i64::from(var) + 1)]);
-    Term::apply("explanation", whole).compacted().substituted(&named)
+    Term::apply("explanation", whole).compacted().substituted(&some)
 }

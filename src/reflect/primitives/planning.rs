@@ -34,9 +34,10 @@ pub fn plan(call: &mut Call, args: &[Term]) -> Replied {
             return Ok(Term::apply(name, [why.to_string().as_str().into()]).into());
         }
     };
-    let action = |step: usize| plan.steps[step].action.clone();
+    let number = |step: usize| Term::Int(step as i64 + 1);
     let step = |step: usize| {
-        Term::apply("after", [action(step), plan.after(step).into_iter().map(action).collect()])
+        let after = plan.after(step).into_iter().map(number).collect();
+        Term::apply("step", [number(step), plan.steps[step].action.clone(), after])
     };
     Ok(Term::apply("steps", [(0..plan.steps.len()).map(step).collect()]).into())
 }
