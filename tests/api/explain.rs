@@ -191,7 +191,11 @@ async fn no_explanation_contradicts_itself_or_an_observation_and_its_rule_keeps_
             .hypotheses
             .is_empty()
     );
-    let found =
-        explained(GARDEN, "wet(grass)", Explain { generalise: true, ..Explain::default() }).await;
-    mentions(&found.unwrap().rule.unwrap(), &["wet(grass) :- ", "sprinkler"]);
+    let found = explained(
+        ":- assumable(sprinkler). wet(_) :- sprinkler.",
+        "wet(grass)",
+        Explain { generalise: true, ..Explain::default() },
+    )
+    .await;
+    mentions(&found.unwrap().rule.unwrap(), &["wet(_) :- sprinkler"]);
 }

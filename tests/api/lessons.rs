@@ -224,7 +224,7 @@ async fn a_draft_that_does_harm_on_precedents_that_it_has_not_seen_is_discarded(
     for plans in [&["first", "second"][..], &["second"]] {
         let lesson = scratch.using("own").learn("t").await.unwrap().lesson.unwrap();
         assert_eq!(Vec::from_iter(lesson.plans.iter().map(|steps| &steps[1].action)), plans);
-        assert_eq!(lesson.verdict, Verdict::Kept);
+        assert_eq!(scratch.answer(json!({"x": 503})).await, json!(["high", "learned"]));
     }
 
     let masking = "learn(masking, Task, [t(_, high)|Model]) :- retrieve(Task, [], All), fit(All, [forest, blend], Model).";

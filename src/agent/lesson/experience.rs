@@ -12,13 +12,13 @@ impl Lesson {
         self.failures.iter().flat_map(|own| own.causes.clone()).collect()
     }
 
-    /// How often an operator has worked and failed, over the causes that this lesson blames.
+    /// How often an operator has worked and failed, at most, for any cause that this lesson blames.
     pub(super) fn record_of(&self, operator: &str) -> [u32; 2] {
         let tallies = self
             .causes()
             .into_iter()
             .filter_map(|cause| self.experience.get(&cause)?.get(operator));
-        tallies.fold([0; 2], |sum, own| [0, 1].map(|side| sum[side].saturating_add(own[side])))
+        tallies.fold([0; 2], |most, own| [0, 1].map(|side| most[side].max(own[side])))
     }
 }
 
