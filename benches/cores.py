@@ -1,7 +1,7 @@
 """Times one task's learning plan on one core and on two, as the best of five.
 
-It needs Linux, two cores and a release build. The plan's time is from its first step to its last, and
-the command's also takes in starting, blame, evaluation and the commits:
+It needs Linux, two cores and a release build. The plan's time is from its first step to its last,
+and the command's also takes in starting, blame, evaluation and the commits:
 
     python benches/cores.py TABLE.csv COLUMN
 """

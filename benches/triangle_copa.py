@@ -1,10 +1,10 @@
 """Scores `mma explain` on Triangle-COPA, by Maslan, Roemmele and Gordon.
 
 It needs a release build, and a folder with TriCOPA.txt, TriCOPA-answers.txt and tricopa-kb.lisp.
-The axioms become a theory, in which each `etc` literal is assumable at its probability, or at CAP if
-that is less. A question's observations are explained together with each of its answers. The first row
-is for choosing the likelier of the two. The second is for choosing the answer under which the
-observations are likelier, and then as the first does:
+The axioms become a theory, in which each `etc` literal is assumable at its probability, or at CAP
+if that is less. A question's observations are explained together with each of its answers. The
+first row is for choosing the likelier of the two. The second is for choosing the answer under
+which the observations are likelier, and then as the first does:
 
     python benches/triangle_copa.py FOLDER CAP [OPTION...]
 """
