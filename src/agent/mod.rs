@@ -195,7 +195,7 @@ pub struct Progress {
 /// A named owner of theories and episodes. It is a cheap handle: clone it to use it from many tasks.
 ///
 /// Each call sees everything that was acknowledged before it, by any process. A call that fails
-/// leaves the memory as it was.
+/// leaves the memory as it was, but for the record of a lesson that failed.
 #[derive(Clone)]
 pub struct Agent {
     memory: Memory,
