@@ -12,7 +12,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 #[non_exhaustive]
 pub enum Error {
     /// There is no memory at this path.
-    #[error("there is no memory at {0}; `teach`, `load` or `run` creates one")]
+    #[error("there is no memory at {0}; `teach`, `load`, `run` or `plan` creates one")]
     NoMemory(String),
     /// There is no agent, task, theory or field of this name.
     #[error("there is no {what} named `{name}`{hint}")]

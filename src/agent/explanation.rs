@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::Answer;
+use super::{Answer, Search};
 use crate::memory::lesson::Lesson;
 use crate::memory::{EpisodeId, ImpasseKind};
 use crate::term::{Term, Text};
@@ -75,6 +75,10 @@ pub enum Ground {
     Matched { count: u64, criteria: Vec<String> },
     /// The answer came from clauses that were made for it.
     Constructed { clauses: String },
+    /// A plan was searched for.
+    Search(Box<Search>),
+    /// The strategy said this of its work.
+    Remark { remark: String },
     /// The task's model gave it. `words` are those of its texts that mattered most, each after its field.
     Model { opinions: Vec<Opinion>, words: Vec<(Text, Text)> },
     /// A learned rule was right about so many of the precedents that it covered.
@@ -248,6 +252,8 @@ impl Ground {
                     .map(String::from)
                     .collect();
             }
+            Ground::Search(search) => return search.lines(),
+            Ground::Remark { remark } => remark.clone(),
             Ground::Model { opinions, words } => {
                 let opinions = opinions.iter().map(|Opinion { model, share, answer }| {
                     format!("{model} ({:.0}%) says {}", share * 100.0, brief(Some(answer), ""))

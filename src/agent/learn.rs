@@ -67,7 +67,7 @@ pub fn is_due(
 ) -> bool {
     let (has_learned, learns) = (knowledge.learned(task).is_some(), knowledge.learns(strategy));
     match (knowledge.model(task), cause) {
-        (_, Cause::Question) => learns,
+        (_, Cause::Question | Cause::Practice) => learns,
         (Some(model), _) if !model.suits(index) => true,
         (Some(model), Cause::Teaching) => model.is_due(index, Pace::Teaching),
         (Some(model), Cause::Feedback { .. }) => model.is_due(index, Pace::Living),

@@ -43,6 +43,7 @@ mod log;
 mod moment;
 mod names;
 mod past;
+mod plan;
 mod problems;
 mod proof;
 #[cfg(any(test, fuzzing))]
@@ -93,6 +94,7 @@ pub use learn::Learned;
 pub use lesson::RecordedLesson;
 pub use limits::Limits;
 pub use moment::{Moment, VersionId};
+pub use plan::{Domain, Ending, PlanStep, Planned, Search};
 pub use problems::{Column, Problems};
 pub use proposals::{Proposal, ProposalId};
 pub use query::Solutions;

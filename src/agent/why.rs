@@ -10,7 +10,7 @@ use super::proof::{self, WIDEST, omitted};
 use super::solving::Job;
 use super::versions::InForce;
 use super::{
-    Agent, Answer, Error, Explanation, FieldMatch, Ground, Opinion, Reason, Result, Source,
+    Agent, Answer, Error, Explanation, FieldMatch, Ground, Opinion, Reason, Result, Search, Source,
 };
 use crate::memory::{
     Asked, Basis, Cited, Entry, EpisodeId, ImpasseKind, Move, Outcome, Resolution, Series,
@@ -215,6 +215,11 @@ impl Context<'_> {
                     because.extend(reasons)
                 }
                 Move::Modelled => because.extend(self.model(task, problem, resolution).await?),
+                Move::Searched(record) => because
+                    .extend(Search::read(record).map(|own| Ground::Search(own.into()).into())),
+                Move::Remarked(words) => {
+                    because.push(Ground::Remark { remark: words.to_string() }.into())
+                }
                 Move::Unrelated => because.push(Ground::Unrelated.into()),
                 Move::Corrected => because.push(Ground::Corrected.into()),
                 Move::Withheld(answer) if let Some((max_error, doubt)) = resolution.doubt() => {

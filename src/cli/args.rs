@@ -128,6 +128,8 @@ pub enum Command {
     },
     /// Find what would account for some observations, and choose among the explanations
     Explain(crate::explain::Args),
+    /// Solve a planning problem, using what has been learned about its domain
+    Plan(crate::plan::Args),
     /// Find the nearest precedents, recording nothing
     Recall {
         #[command(flatten)]

@@ -89,6 +89,7 @@ impl Session {
             Command::Answers(answers) => self.answers(answers).await,
             Command::Why { episode, svg } => self.why(&episode, svg.as_deref()).await,
             Command::Explain(args) => self.explain(args).await,
+            Command::Plan(args) => self.plan(args).await,
             Command::Recall { question, k, distance } => {
                 let agent = self.at(&question.when, agent.clone()).await?;
                 let (task, problems) = self.problems(question).await?;

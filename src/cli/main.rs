@@ -13,6 +13,7 @@ mod history;
 mod keeping;
 mod learning;
 mod output;
+mod plan;
 mod repl;
 mod replay;
 mod report;

@@ -152,6 +152,8 @@ enum StoredMove<'a> {
     Confidence(f32),
     Bounded(f64, Option<&'a str>),
     Withheld,
+    Searched,
+    Remarked(&'a str),
 }
 
 /// About how many bytes an entry takes.
@@ -297,6 +299,8 @@ fn store_move<'a>(made: &'a Move, terms: &mut Terms<'a>) -> StoredMove<'a> {
         Move::Confidence(confidence) => (StoredMove::Confidence(*confidence), None),
         Move::Bounded(rate, doubt) => (StoredMove::Bounded(*rate, doubt.as_deref()), None),
         Move::Withheld(answer) => (StoredMove::Withheld, Some(answer)),
+        Move::Searched(record) => (StoredMove::Searched, Some(record)),
+        Move::Remarked(words) => (StoredMove::Remarked(words), None),
     };
     terms.optional(term);
     stored
@@ -489,6 +493,8 @@ impl Loader<'_> {
             StoredMove::Confidence(confidence) => Move::Confidence(confidence),
             StoredMove::Bounded(rate, doubt) => Move::Bounded(rate, doubt.map(Box::from)),
             StoredMove::Withheld => Move::Withheld(self.terms.next()?),
+            StoredMove::Searched => Move::Searched(self.terms.next()?),
+            StoredMove::Remarked(words) => Move::Remarked(words.into()),
         })
     }
 }

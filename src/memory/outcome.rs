@@ -116,6 +116,10 @@ pub enum Move {
     Bounded(f64, Option<Box<str>>),
     /// It was this, and was not given.
     Withheld(#[serde(with = "exact")] Term),
+    /// A plan was searched for. This record says how that went.
+    Searched(#[serde(with = "exact")] Term),
+    /// The strategy said this of its work.
+    Remarked(Box<str>),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -145,6 +149,13 @@ impl Resolution {
         self.moves
             .iter()
             .find_map(|made| if let Move::Withheld(answer) = made { Some(answer) } else { None })
+    }
+
+    /// The record of each search for a plan.
+    pub fn searches(&self) -> impl Iterator<Item = &Term> {
+        self.moves
+            .iter()
+            .filter_map(|made| if let Move::Searched(own) = made { Some(own) } else { None })
     }
 
     pub fn confidence(&self) -> Option<f32> {

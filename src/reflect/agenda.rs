@@ -5,7 +5,7 @@ use super::knowledge::method_term;
 use super::revision::sentence;
 use crate::memory::lesson::{Blame, Goal, State};
 use crate::memory::{Basis, EpisodeId, Move, Outcome};
-use crate::plan::Operator;
+use crate::plan::partial::Operator;
 use crate::recall::identity;
 use crate::solve::Fault;
 use crate::term::Term;

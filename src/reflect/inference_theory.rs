@@ -46,8 +46,9 @@ pub fn shipped_strategies() -> &'static [Theory] {
             "strategies": "default", "analogy", "uninformed", "determined_by", "preferring", "reuse",
                 "induction", "with_exceptions", "lid", "preferred", "recalled",
                 "ebg", "occam", "ioe", "ebl_vs", "iou", "enigma", "disciple", "aq", "ga_aq", "aq_ga",
-                "either", "mtl_jt", "kbann", "kbann_rules", "amend", "then", "meta_aqua", "genesis";
-            "shared": "learning", "explaining", "describing", "advice", "introspection", "stories", "abduction";
+                "either", "mtl_jt", "kbann", "kbann_rules", "amend", "then", "meta_aqua", "genesis",
+                "prodigy", "macros", "control_rules", "derivational", "abstraction", "experiment", "transformational", "traps";
+            "shared": "learning", "explaining", "describing", "advice", "introspection", "stories", "abduction", "utility", "planning";
         };
         let read = |(file, source)| {
             Theory::read(file, source, MAX_NESTING).expect("shipped strategies read")

@@ -261,10 +261,11 @@ impl Attempt {
     /// Takes what other actors made of a hand-over.
     pub(super) fn handed_back(&mut self, resolution: Resolution) {
         let Resolution { answer, precedents, moves, .. } = resolution;
-        let (failures, moves): (Vec<Move>, Vec<Move>) =
-            moves.into_iter().partition(|made| matches!(made, Move::Lost(..) | Move::Failed(_)));
+        let (failures, moves): (Vec<Move>, Vec<Move>) = moves.into_iter().partition(|made| {
+            matches!(made, Move::Lost(..) | Move::Failed(_) | Move::Searched(_) | Move::Remarked(_))
+        });
         let workspace = self.workspace.get_or_insert_default();
-        failures.into_iter().for_each(|failure| workspace.fail(failure));
+        failures.into_iter().for_each(|failure| workspace.note(failure));
         workspace.drawn.extend(answer.clone().map(|answer| Drawn { answer, precedents, moves }));
         self.reply(answer.as_ref());
     }
@@ -343,7 +344,7 @@ impl Attempt {
             return;
         }
         let workspace = self.workspace.get_or_insert_default();
-        outcome.failed.iter().for_each(|method| workspace.fail(Move::Failed(*method)));
+        outcome.failed.iter().for_each(|method| workspace.note(Move::Failed(*method)));
         let made = match &frame.role {
             Role::Trial(text) => {
                 Some(Move::Constructed(text[..text.floor_char_boundary(MOST_CONSTRUCTED)].into()))

@@ -259,7 +259,10 @@ impl Revision {
 pub fn sentence(parts: &Term) -> String {
     let part = |part: &Term| match part.as_goal() {
         Some((words, [])) => words.into(),
-        Some((":-", _)) if let Ok(clause) = rules::clause(part) => {
+        Some((name, _))
+            if (name == ":-" || !part.is_ground())
+                && let Ok(clause) = rules::clause(part) =>
+        {
             clause.line().trim_end_matches('.').into()
         }
         _ => part.to_string(),
@@ -298,10 +301,16 @@ impl Knowledge {
                     _ => None,
                 };
                 let called = Predicate::of(goal).filter(|called| !self.is_declared(called));
-                let called = called.and_then(|called| rules.remove(&called)).unwrap_or_default();
-                pending.extend(
-                    called.into_iter().chain(named).filter(|clause| reached.insert(clause.id)),
-                );
+                // A call for one name does not reach the clauses for another.
+                let key = |goal: &Term| {
+                    goal.children().first().filter(|own| own.as_str().is_some()).cloned()
+                };
+                let is_reached = |own: &mut &Arc<Clause>| {
+                    key(goal).zip(key(&own.head)).is_none_or(|(a, b)| a == b)
+                };
+                let called = called.and_then(|called| rules.get_mut(&called));
+                let called = called.into_iter().flat_map(|all| all.extract_if(.., is_reached));
+                pending.extend(called.chain(named).filter(|clause| reached.insert(clause.id)));
             };
             clause.body.iter().for_each(|goal| each_goal(goal, &mut visit));
         }

@@ -114,6 +114,18 @@ pub struct Clause {
 }
 
 impl Clause {
+    /// Reads one term that has no variable, or says why the text is none.
+    pub(crate) fn fact(text: &str, nesting: usize) -> Result<Term, String> {
+        match Clause::goal(text, nesting).map(|goal| <[Term; 1]>::try_from(goal.body)) {
+            Ok(Ok([only])) if only.is_ground() => Ok(only),
+            Ok(Ok(_)) => Err(format!(
+                "`{text:.60}` has a variable; a name starts in lower case, or is quoted"
+            )),
+            Ok(Err(_)) => Err(format!("`{text:.60}` is several terms; list each by itself")),
+            Err(error) => Err(format!("`{text:.60}` cannot be read: {}", error.message)),
+        }
+    }
+
     /// Reads a goal, as the body of a clause that concludes nothing. The final dot is optional.
     pub(crate) fn goal(text: &str, nesting: usize) -> Result<Clause, SyntaxError> {
         let text: String = text.nfc().collect();
@@ -252,7 +264,12 @@ pub struct SyntaxError {
 }
 
 impl SyntaxError {
-    fn new(file: &str, source: &str, span: Range<usize>, message: String) -> SyntaxError {
+    pub(crate) fn new(
+        file: &str,
+        source: &str,
+        span: Range<usize>,
+        message: String,
+    ) -> SyntaxError {
         let start = source[..span.start].rfind('\n').map_or(0, |at| at + 1);
         let end = source[span.start..].find('\n').map_or(source.len(), |at| span.start + at);
         let line = source[..start].matches('\n').count() + 1;

@@ -180,6 +180,48 @@ fn reading(strategy: &str, threads: usize) -> Vec<Value> {
     [after, lines(folder, "show", "")].concat()
 }
 
+/// The same for a strategy that plans or plays, which meets a sample problem before and after it has learned.
+fn practising(strategy: &str, threads: usize) -> Vec<Value> {
+    let (domain, task, problem) = match strategy {
+        "derivational" => ("rocket", "rocket", "parcels"),
+        "abstraction" => ("hanoi", "hanoi", "tower"),
+        "experiment" => ("mirrors", "mirrors", "blanks"),
+        "transformational" => ("geometry", "proof", "angles"),
+        "traps" => ("noughts", "noughts", "fork"),
+        _ => ("arm", "arm", "sussman"),
+    };
+    let folder = tempfile::tempdir().unwrap();
+    let run = |line: &str| lines_on(threads, folder.path(), line, "").remove(0);
+    let asking =
+        format!("ask {task} --strategy {strategy} --file episodes/planning/{problem}.json");
+    run(&format!("load theories/domains/{domain}.mma"));
+    assert_eq!(
+        run(&format!("learn {task} --strategy {strategy}"))["clauses"],
+        0,
+        "{strategy} has no episodes"
+    );
+    assert!(
+        ask(folder.path(), threads, task, "{\"unseen\": 1}\n{}")
+            .iter()
+            .all(|told| told[0].is_null())
+    );
+
+    let before = run(&asking)["answer"].take();
+    match strategy {
+        "transformational" => {
+            drop(run("teach proof episodes/planning/segments.jsonl --answer proof"))
+        }
+        _ => assert_ne!(
+            run(&format!("learn {task} --strategy {strategy}"))["clauses"],
+            0,
+            "{strategy} learns nothing"
+        ),
+    }
+    let after = run(&asking)["answer"].take();
+    assert!(!after.is_null() && run("replay")["changed"] == 0, "{strategy}");
+    vec![before, after, run("show")]
+}
+
 #[test]
 fn every_strategy_file_keeps_the_contract() {
     let shipped = lines(tempfile::tempdir().unwrap().path(), "strategies", "");
@@ -202,6 +244,13 @@ fn every_strategy_file_keeps_the_contract() {
         names.iter().for_each(|name| {
             if source.contains(":- extends(stories).") {
                 return assert_eq!(reading(name, 1), reading(name, 5), "{name} on any threads");
+            }
+            if source.contains(":- extends(planning).") || source.contains("speed_up(") {
+                return assert_eq!(
+                    practising(name, 1),
+                    practising(name, 5),
+                    "{name} on any threads"
+                );
             }
             if !resolves {
                 return assert_eq!(

@@ -21,7 +21,9 @@ mod language;
 mod learners;
 mod lessons;
 mod memory;
+mod pddl;
 mod planner;
+mod planning;
 mod plausible;
 mod proposals;
 mod reflection;
@@ -34,6 +36,7 @@ mod stories;
 mod strategies;
 mod text;
 mod transfer;
+mod traps;
 
 use std::path::PathBuf;
 

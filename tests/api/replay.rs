@@ -352,7 +352,7 @@ fn every_history_in_episodes_replays() {
     let files = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/episodes")).unwrap();
     for name in files
         .map(|file| file.unwrap().file_name())
-        .filter(|name| name != "README.md" && name != "stories")
+        .filter(|name| name != "README.md" && name != "stories" && name != "planning")
     {
         let found = histories.iter().find(|(file, ..)| name == *file);
         let (file, task, answer, theory, strategy) =

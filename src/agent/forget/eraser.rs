@@ -164,8 +164,10 @@ impl Eraser {
                     || failure.as_ref().is_some_and(|why| self.is_secret_text(why, drawn))
             }
             Move::Won(strategy) => self.is_secret_strategy(strategy),
-            Move::Matched(_, term) | Move::Withheld(term) => self.is_secret(term, drawn),
-            Move::Constructed(clauses) => self.is_secret_text(clauses, drawn),
+            Move::Matched(_, term) | Move::Withheld(term) | Move::Searched(term) => {
+                self.is_secret(term, drawn)
+            }
+            Move::Constructed(text) | Move::Remarked(text) => self.is_secret_text(text, drawn),
             _ => false,
         };
         outcome.answer.as_ref().is_some_and(|answer| self.is_secret(answer, drawn))

@@ -16,7 +16,7 @@ use crate::agent::compute::study;
 use crate::agent::inference::panicked;
 use crate::agent::{Error, Result};
 use crate::memory::lesson;
-use crate::plan::{Domain, Plan, Unmet};
+use crate::plan::partial::{Domain, Plan, Unmet};
 use crate::reflect::{Agenda, Change, Sketch, Verb, World, sentence};
 use crate::solve::Fault;
 use crate::term::{Term, Text};

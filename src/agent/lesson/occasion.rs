@@ -31,6 +31,8 @@ pub enum Cause {
     Removal(&'static str),
     /// There have been the asks that its learned theory was waiting for.
     Use,
+    /// A problem was solved for practice.
+    Practice,
     /// Its strategy has met something at an impasse that it wants to go over.
     Question,
 }
@@ -46,6 +48,7 @@ impl Cause {
             }
             Cause::Feedback { count, .. } => format!("after feedback on {count} episodes"),
             Cause::Use => "after more asks".into(),
+            Cause::Practice => "after practice".into(),
             Cause::Question => "after a question".into(),
             Cause::Removal(what) => format!("after {what}"),
         }

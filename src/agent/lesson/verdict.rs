@@ -8,7 +8,7 @@ use super::execute::Executed;
 use super::{Cause, Study, experience};
 use crate::agent::{Error, Result};
 use crate::memory::lesson::{Aim, Lesson, State, Verdict};
-use crate::plan::Unmet;
+use crate::plan::partial::Unmet;
 use crate::reflect::{Agenda, Revision, World};
 
 /// A lesson tries so many drafts.

@@ -61,7 +61,7 @@ fn clause(rng: &mut Rng) -> ClauseId {
 
 fn made(rng: &mut Rng) -> Move {
     let (about, words) = (term(rng, 1), maybe(rng, |rng| Box::from(text(rng).as_str())));
-    match rng.u8(..12) {
+    match rng.u8(..14) {
         0 => Move::Lost(about, words),
         1 => Move::Won(about),
         2 => Move::Failed(clause(rng)),
@@ -73,6 +73,8 @@ fn made(rng: &mut Rng) -> Move {
         8 => Move::Unrelated,
         9 => Move::Confidence(rng.f32()),
         10 => Move::Bounded(rng.f64(), words),
+        11 => Move::Searched(about),
+        12 => Move::Remarked(words.unwrap_or_default()),
         _ => Move::Withheld(about),
     }
 }

@@ -1,6 +1,7 @@
 //! Finds the first step at which two solves of one problem differ, and words it.
 
 use super::Parting;
+use crate::agent::Search;
 use crate::agent::solving::Job;
 use crate::memory::{Asked, Basis, Cited, Move, Outcome, Resolution, Subtask};
 use crate::reflect::{Knowledge, Progress};
@@ -146,5 +147,9 @@ fn moved(made: &Move) -> String {
         Move::Bounded(rate, None) => format!("it kept to an error rate of {rate}"),
         Move::Bounded(rate, Some(doubt)) => format!("it missed an error rate of {rate}: {doubt}"),
         Move::Withheld(answer) => format!("{answer} was withheld"),
+        Move::Searched(record) => {
+            Search::read(record).map(|own| own.to_string()).unwrap_or_default()
+        }
+        Move::Remarked(words) => words.to_string(),
     }
 }

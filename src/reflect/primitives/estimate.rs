@@ -102,7 +102,7 @@ pub fn estimate(call: &mut Call, args: &[Term]) -> Replied {
         model.estimate(index, problem, &found, rate, course.as_deref_mut().zip(latest.as_deref()));
     drop(course);
     let Some(Estimate { answer, confidence, modelled, doubt, cited }) = estimate else {
-        call.workspace.fail(Move::Unrelated);
+        call.workspace.note(Move::Unrelated);
         return Ok(Reply::Now(None));
     };
 

@@ -16,8 +16,10 @@ mod planning;
 mod preferences;
 mod relations;
 mod retrieve;
+mod searching;
 mod sets;
 mod specialise;
+mod texts;
 mod trial;
 mod workspace;
 
@@ -89,7 +91,7 @@ pub(super) enum Reply {
 type Replied = Result<Reply, Halt>;
 type Function = fn(&mut Call, &[Term]) -> Replied;
 
-const PRIMITIVES: [(&str, usize, Function); 52] = [
+const PRIMITIVES: [(&str, usize, Function); 57] = [
     ("retrieve", 3, retrieve::retrieve),
     ("order", 3, preferences::order),
     ("size", 2, |call, args| Ok(Term::Int(call.set(&args[0])?.len() as i64).into())),
@@ -144,6 +146,11 @@ const PRIMITIVES: [(&str, usize, Function); 52] = [
     ("facts", 2, abduction::facts),
     ("with_facts", 2, abduction::with_facts),
     ("abduce", 4, abduction::abduce),
+    ("search", 3, searching::search),
+    ("carry_out", 3, searching::carry_out),
+    ("read_terms", 2, texts::read_terms),
+    ("write_terms", 2, texts::write_terms),
+    ("$remark", 2, texts::remark),
 ];
 
 /// What every program can call besides the library.

@@ -3,7 +3,7 @@
 use foldhash::HashSet;
 
 use super::{Call, Replied};
-use crate::plan::{Domain, Operator, Unmet};
+use crate::plan::partial::{Domain, Operator, Unmet};
 use crate::reflect::rules;
 use crate::solve::Fault;
 use crate::term::Term;

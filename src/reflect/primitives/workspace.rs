@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::Call;
+use super::searching::Grounded;
 use super::sets::Set;
 use super::trial::Trial;
 use crate::learn::Desk;
@@ -12,8 +13,8 @@ use crate::solve::Fault;
 use crate::term::{Term, Text};
 use crate::theory::ClauseId;
 
-/// A metatask keeps this many failures.
-const MOST_FAILURES: usize = 1000;
+/// A metatask keeps this many failures, searches and remarks.
+const MOST_NOTED: usize = 1000;
 
 #[derive(Default)]
 pub struct Workspace {
@@ -30,7 +31,10 @@ pub struct Workspace {
     pub replies: Vec<(Text, Option<bool>)>,
     /// The rules that were tried last, compiled.
     pub(super) trials: Vec<Arc<Trial>>,
-    failures: Vec<Move>,
+    /// The planning problems that were searched last.
+    pub(super) grounded: Vec<Arc<Grounded>>,
+    /// The moves that are recorded whatever the answer is: failures, searches and remarks.
+    noted: Vec<Move>,
 }
 
 pub struct Drawn {
@@ -40,14 +44,14 @@ pub struct Drawn {
 }
 
 impl Workspace {
-    pub fn fail(&mut self, failure: Move) {
-        if self.failures.len() < MOST_FAILURES && !self.failures.contains(&failure) {
-            self.failures.push(failure);
+    pub fn note(&mut self, made: Move) {
+        if self.noted.len() < MOST_NOTED && !self.noted.contains(&made) {
+            self.noted.push(made);
         }
     }
 
     pub fn has_failed(&self, method: ClauseId) -> bool {
-        self.failures.contains(&Move::Failed(method))
+        self.noted.contains(&Move::Failed(method))
     }
 
     /// The precedents that an answer was last drawn from, and the moves that led to it.
@@ -55,8 +59,8 @@ impl Workspace {
         let drawn = self.drawn.into_iter().rfind(|drawn| Some(&drawn.answer) == answer);
         let (precedents, mut moves) =
             drawn.map(|drawn| (drawn.precedents, drawn.moves)).unwrap_or_default();
-        self.failures.append(&mut moves);
-        (precedents, self.failures)
+        self.noted.append(&mut moves);
+        (precedents, self.noted)
     }
 
     pub(super) fn set(&self, handle: &Term) -> Option<&Set> {

@@ -33,7 +33,7 @@ fn on(towers: &Towers) -> impl Iterator<Item = Term> {
 
 #[test]
 fn every_order_that_a_plan_allows_reaches_its_goals() {
-    let source = include_str!("../../theories/domains/blocks.mma");
+    let source = include_str!("../../../theories/domains/blocks.mma");
     let theory = Theory::read("blocks.mma", source, MAX_NESTING).unwrap();
     let declared = theory.clauses().iter().filter_map(|clause| match clause.head.as_goal()? {
         ("operator", [name, parts]) => Some(Operator::read(name, parts).unwrap()),
