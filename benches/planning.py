@@ -1,8 +1,8 @@
 """Plans competition problems before and after practice, beside Fast Downward's lama-first.
 
 It needs a release build and `pip install up-fast-downward`. Each folder in FOLDER is a domain, with
-domain.pddl and instance-1.pddl, instance-2.pddl and so on. An agent practises on the first half, and
-the table is of the second:
+domain.pddl and instance-1.pddl, instance-2.pddl and so on. An agent practises on the first half,
+and the table is of the second:
 
     python benches/planning.py FOLDER
 """
