@@ -9,8 +9,10 @@ use super::keeper::Needs;
 use super::lesson::Cause;
 use super::problems::to_term;
 use super::{Agent, Error, Learned, Loaded, Problems, Result};
-use crate::memory::{EpisodeId, Outcome};
+use crate::memory::{EpisodeId, Move, Outcome};
 use crate::plan::pddl;
+use crate::reflect::shipped_strategies;
+use crate::solve::SolveError;
 use crate::term::{MAX_NESTING, Term, Text};
 use crate::theory::{Clause, Theory};
 
@@ -29,8 +31,8 @@ pub struct Domain {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Planned {
-    /// The id to hand to [`why`](Agent::why).
-    pub episode: EpisodeId,
+    /// The id to hand to [`why`](Agent::why). There is none if the budget ran out before the search began.
+    pub episode: Option<EpisodeId>,
     /// Its steps as the planning competitions write them, such as `(pick-up a)`.
     pub plan: Option<Vec<String>>,
     /// Whether there is a plan.
@@ -42,6 +44,9 @@ pub struct Planned {
     pub expanded: u64,
     /// The work of the search, which is counted and never timed.
     pub work: u64,
+    /// What the strategy had to say.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub remarks: Vec<String>,
     /// What loading the domain did, unless it was in force already.
     #[serde(skip)]
     pub loaded: Option<Loaded>,
@@ -149,6 +154,12 @@ impl Domain {
     }
 }
 
+fn is_in_shipped(error: &SolveError) -> bool {
+    let place = error.clause.as_deref().map(|(_, place)| &place.file);
+    error.strategy.is_some()
+        && shipped_strategies().iter().any(|own| place.is_some_and(|file| own.file() == *file))
+}
+
 fn has_actions(theory: &Theory, task: &str) -> bool {
     let mut heads = theory.clauses().iter().map(|clause| clause.head.as_goal());
     heads.any(|head| matches!(head, Some(("action", [own, _, _, _])) if *own == task))
@@ -209,66 +220,63 @@ impl Agent {
             )));
         }
         let loaded = self.adopt(domain).await?;
-        let mut asked = self.ask_all(task, Problems::new([&problem])?).await?;
+        let mut planned = Planned {
+            episode: None,
+            plan: None,
+            outcome: Ending::GaveUp,
+            reason: None,
+            expanded: 0,
+            work: 0,
+            remarks: Vec::new(),
+            loaded,
+            warnings: Vec::new(),
+        };
+        let mut asked = match self.ask_all(task, Problems::new([&problem])?).await {
+            Err(Error::Solve { error, .. }) if error.fault.is_spent_budget() => {
+                return Ok(Planned { reason: Some(error.fault.to_string()), ..planned });
+            }
+            // A line of a shipped strategy says nothing of what is wrong with the problem.
+            Err(Error::Solve { error, .. }) if is_in_shipped(&error) => {
+                return Err(Error::Input(error.fault.to_string()));
+            }
+            asked => asked?,
+        };
         let answer = asked.answers.remove(0);
+        (planned.episode, planned.warnings) = (Some(answer.episode), asked.warnings);
         let outcome = self.episode(answer.episode).await?.episode.asked.map(|own| own.outcome);
         let met = outcome.as_ref().and_then(Outcome::resolution);
-        let searches: Vec<Search> =
-            met.into_iter().flat_map(|own| own.searches()).filter_map(Search::read).collect();
-        let (mut plan, mut reason) = (None, None);
-        let outcome = match (&answer.answer, searches.iter().rfind(|own| own.is_whole)) {
-            (Some(texts), last) => {
-                let found = last
-                    .into_iter()
-                    .flat_map(|own| &own.steps)
-                    .map(|own| Some(own.action.as_str()));
-                let read = |own: &Term| {
-                    Clause::fact(
-                        &own.as_str().map_or_else(|| own.to_string(), String::from),
-                        MAX_NESTING,
-                    )
-                };
-                let steps =
-                    texts.items().iter().map(read).collect::<std::result::Result<Vec<_>, _>>();
-                let fault = match &steps {
-                    Err(why) => Some(why.clone()),
-                    Ok(_) if last.is_some() && found.eq(texts.items().iter().map(Term::as_str)) => {
-                        None
-                    }
-                    Ok(steps) => self.fault_in(steps, task, &problem).await?,
-                };
-                if let Some(fault) = fault {
-                    let (source, episode) = (answer.source, answer.episode);
-                    return Err(Error::Input(format!(
-                        "the answer by {source} in episode {episode} is no plan: {fault}"
-                    )));
+        let mut whole = None;
+        for made in met.into_iter().flat_map(|own| &own.moves) {
+            match made {
+                Move::Remarked(words) => planned.remarks.push(words.to_string()),
+                Move::Searched(record) if let Some(search) = Search::read(record) => {
+                    planned.expanded += search.expanded;
+                    planned.work += search.work;
+                    whole = if search.is_whole { Some(search) } else { whole };
                 }
-                let steps = steps.unwrap_or_default();
-                plan = Some(steps.iter().map(pddl::step).collect());
-                Ending::Plan
+                _ => {}
             }
-            (None, Some(last @ Search { outcome: Ending::NoPlan | Ending::GaveUp, .. })) => {
-                reason.clone_from(&last.reason);
-                last.outcome
+        }
+        match (&answer.answer, whole) {
+            (Some(given), whole) => {
+                let steps = self.steps(given, whole, task, &problem).await?.map_err(|fault| {
+                    let (source, episode) = (answer.source, answer.episode);
+                    Error::Input(format!(
+                        "the answer by {source} in episode {episode} is no plan: {fault}; `mma feedback` can give it another"
+                    ))
+                })?;
+                (planned.plan, planned.outcome) =
+                    (Some(steps.iter().map(pddl::step).collect()), Ending::Plan);
+            }
+            (None, Some(Search { outcome, reason: reason @ Some(_), .. })) => {
+                (planned.outcome, planned.reason) = (outcome, reason)
             }
             (None, _) => {
                 let stopped = answer.withheld.as_deref().or(met.and_then(|own| own.failure()));
-                reason = Some(stopped.unwrap_or("its strategy had no answer").into());
-                Ending::GaveUp
+                planned.reason = Some(stopped.unwrap_or("its strategy had no answer").into());
             }
-        };
-        let [expanded, work] =
-            searches.iter().fold([0, 0], |[a, b], own| [a + own.expanded, b + own.work]);
-        Ok(Planned {
-            episode: answer.episode,
-            plan,
-            outcome,
-            reason,
-            expanded,
-            work,
-            loaded,
-            warnings: asked.warnings,
-        })
+        }
+        Ok(planned)
     }
 
     /// Learns from a task's latest problems, and goes on from what it has learned. [`Agent::learn`] starts anew.
@@ -279,18 +287,42 @@ impl Agent {
         self.learn_for(task, Some(Cause::Practice), true).await
     }
 
-    /// What is wrong with steps that no search has found, such as those of feedback.
-    async fn fault_in(&self, steps: &[Term], task: &str, problem: &Term) -> Result<Option<String>> {
+    /// The actions of an answer, or what keeps it from being a plan. One that a search has found needs no check.
+    async fn steps(
+        &self,
+        answer: &Term,
+        search: Option<Search>,
+        task: &str,
+        problem: &Term,
+    ) -> Result<std::result::Result<Vec<Term>, String>> {
+        let read = |own: &Term| match own.as_str() {
+            Some(text) => pddl::action(text).map_or_else(|| Clause::fact(text, MAX_NESTING), Ok),
+            None => Ok(own.clone()),
+        };
+        let steps: Vec<Term> = match answer.items().iter().map(read).collect() {
+            Ok(steps) => steps,
+            unread => return Ok(unread),
+        };
+        let is_found = |own: Search| {
+            own.steps
+                .iter()
+                .map(|own| Some(&*own.action))
+                .eq(answer.items().iter().map(Term::as_str))
+        };
+        if search.filter(|own| own.outcome == Ending::Plan).is_some_and(is_found) {
+            return Ok(Ok(steps));
+        }
         let world = self.world(self.view(Needs::Nothing).await?).into();
         let goal = Term::apply(
             "$carried",
             [task.into(), problem.clone(), steps.iter().cloned().collect(), Term::Var(0)],
         );
         let done = self.reflect(&world, goal, &Term::Null).await?.unwrap_or_default();
-        let stuck = done.get("stuck").map(|step| format!("its step {step} cannot be taken"));
-        Ok(stuck.or_else(|| {
-            Some(format!("it does not make {} hold", done.get("unmet")?.items().first()?))
-        }))
+        Ok(match (done.get("stuck"), done.get("unmet").and_then(|own| own.items().first())) {
+            (Some(step), _) => Err(format!("its step {step} cannot be taken")),
+            (_, Some(goal)) => Err(format!("it does not make {goal} hold")),
+            _ => Ok(steps),
+        })
     }
 
     async fn adopt(&self, Domain { task, theory, .. }: &Domain) -> Result<Option<Loaded>> {

@@ -56,6 +56,7 @@ impl Session {
             output.notes("note", replaced.map(|own| format!("replaced the theory `{}`", own.name)));
         }
         output.notes("warning", &planned.warnings);
+        output.notes("note", planned.remarks.iter().filter(|_| !output.json));
         // The episode is stored by now, so the plan is given whatever happens to the lesson.
         let learned = match learn {
             true => Some(output.during("learning", agent.practise(domain.task())).await),
@@ -83,8 +84,6 @@ fn worded(Planned { episode, plan, outcome, reason, expanded, .. }: &Planned) ->
         Ending::NoPlan => format!("no plan exists: {reason}"),
         Ending::GaveUp => format!("no plan was found: {reason}"),
     };
-    format!(
-        "{steps}; {ending}\n; expanded {}, in episode {episode}",
-        counted(*expanded as usize, "state")
-    )
+    let episode = episode.map(|id| format!(", in episode {id}")).unwrap_or_default();
+    format!("{steps}; {ending}\n; expanded {}{episode}", counted(*expanded as usize, "state"))
 }

@@ -143,7 +143,7 @@ async fn having_no_plan_differs_from_running_out_and_both_replay() {
         let planned = plan(&scratch, domain, problem).await.unwrap();
         assert_eq!((planned.outcome, planned.plan), (Ending::NoPlan, None));
         mentions(
-            &scratch.agent.why(planned.episode).await.unwrap().to_string(),
+            &scratch.agent.why(planned.episode.unwrap()).await.unwrap().to_string(),
             &["no plan exists", reason],
         );
     }
@@ -158,6 +158,9 @@ async fn having_no_plan_differs_from_running_out_and_both_replay() {
     }
     scratch.agent = scratch.agent.with_limits(Limits { steps: 20_000, ..Limits::default() });
     assert_eq!(plan(&scratch, YARD, LARGE).await.unwrap().outcome, Ending::GaveUp);
+    scratch.agent = scratch.agent.with_limits(Limits { steps: 500, ..Limits::default() });
+    let unbegun = plan(&scratch, YARD, LARGE).await.unwrap();
+    assert_eq!((unbegun.outcome, unbegun.episode), (Ending::GaveUp, None));
     assert_eq!(replayed(&scratch.reopened()).await, [5, 5, 0, 0]);
 }
 

@@ -34,7 +34,7 @@ impl Planner {
 
     async fn plan(&self, state: &str, goal: &str) -> (Planned, Search) {
         let planned = self.agent.plan(&self.domain, problem(state, goal)).await.unwrap();
-        let why = self.agent.why(planned.episode).await.unwrap();
+        let why = self.agent.why(planned.episode.unwrap()).await.unwrap();
         let Ground::Search(search) = &why.reasons[0].because[0].ground else { panic!("{why}") };
         (planned, Search::clone(search))
     }
@@ -121,7 +121,7 @@ async fn a_goal_loop_is_explained_as_a_rule_that_rejects_its_operator() {
     let stacked = "on(a, b); ontable(b); clear(a); armempty";
     let (before, searched) = planner.plan(stacked, "holding(a)").await;
     let suggested = ":- strategy. :- extends(control_rules).
-        resolve(rules, I, Texts) :- believed(arm, I.problem, P), traced(P, [], Rules), findall(R, ( member(Own, Rules), skolemised(Own, R) ), All), write_terms(All, Texts).";
+        resolve(rules, I, Texts) :- planning(arm, I.problem, P), traced(P, [], Rules), findall(R, ( member(Own, Rules), skolemised(Own, R) ), All), write_terms(All, Texts).";
     planner.agent.load([Theory::read("rules.mma", suggested, 256).unwrap()]).await.unwrap();
     let rules = planner
         .scratch
@@ -163,7 +163,12 @@ async fn the_control_rules_that_are_kept_shorten_a_means_ends_search() {
     let tower = "on(a, b); on(b, c); on(c, d); ontable(d); clear(a); armempty";
     let upturned = "on(b, a); on(c, b)";
     let before = planner.plan(tower, upturned).await.1;
-    mentions(&planner.practise(tower, upturned).await, &["operator(", "saves"]);
+    mentions(
+        &planner.practise(tower, upturned).await,
+        &[
+            "arm_learned(select(operator(unstack(_, A)), [current_goal(clear(A)), not(holding(A))]))",
+        ],
+    );
     let after = planner.plan(tower, upturned).await.1;
     assert!(
         after.work < before.work && after.nodes < before.nodes && !after.advice.is_empty(),
@@ -253,7 +258,7 @@ async fn a_recorded_failure_makes_a_step_wait_for_what_no_case_can_do_yet() {
 async fn the_discs_of_hanoi_are_levels_unless_an_operator_ties_two_together() {
     let swap = "action(hanoi, swap(P, Q), [on(small, P), on(medium, Q), P \\= Q], [on(small, Q), on(medium, P), not(on(small, P)), not(on(medium, Q))]).";
     let hierarchy = ":- strategy. :- extends(abstraction).
-        resolve(levels, I, Discs) :- believed(hanoi, I.problem, planning(A, S, _)), hierarchy(A, S, Levels),
+        resolve(levels, I, Discs) :- planning(hanoi, I.problem, planning(A, S, _)), hierarchy(A, S, Levels),
             findall(Own, ( member(Level, Levels), findall(D, member([on(D, _)], Level), All), sort(All, Own) ), Discs).";
     let (three, four) = ("small, medium, large", "small, medium, large, huge");
     for (discs, more, levels, lengths) in [
@@ -412,18 +417,26 @@ async fn malformed_operators_advice_and_problems_are_named() {
         ),
         ("action(arm, drop(X), [holding(X), X > 1], []).", FIRST, "cannot use `>`"),
         ("advice(arm, shun(pickup(_))).", FIRST, "it is not one of select("),
-        ("advice(arm, prefer(goal(a), operator(b), [])).", FIRST, "choices of two kinds"),
+        ("advice(arm, prefer(goal(a), operator(_), [])).", FIRST, "choices of two kinds"),
+        ("advice(arm, budget(0)).", FIRST, "it is not one of select("),
+        (
+            "advice(arm, reject(operator(O), [])) :- O = pikup(_).",
+            FIRST,
+            "no operator pikup/1; did you mean `pickup`?",
+        ),
+        ("advice(arm, reject(goal(G), [top_goal(G)])).", FIRST, "not for a whole literal"),
+        ("action(arm, wait(N), [], []) :- member(M, [1, x]), N is M + 1.", FIRST, "domain.mma:"),
         ("", "on(A, b)", "`on(A, b)` has a variable"),
         ("", "on(a, b", "cannot be read"),
-        ("", "not(on(a, b))", "a state lists the facts that hold"),
+        ("", "not(on(a, b))", "a state lists only the facts that hold"),
     ] {
         let planner = Planner::new(&format!("{ARM} {more}"), "prodigy");
         refused(planner.agent.plan(&planner.domain, problem(state, "on(a, b)")).await, &[wanted]);
     }
     let planner = Planner::new(ARM, "prodigy");
     refused(planner.agent.plan(&planner.domain, json!({"state": []})).await, &["has no `goal`"]);
-    let episode = planner.plan(FIRST, "holding(a)").await.0.episode;
-    planner.agent.feedback(episode, ["unstack(c, b)", "putdown(c)", "pickup(a)"]).await.unwrap();
+    let episode = planner.plan(FIRST, "holding(a)").await.0.episode.unwrap();
+    planner.agent.feedback(episode, ["(unstack c b)", "putdown(c)", "(PICKUP a)"]).await.unwrap();
     assert_eq!(
         planner
             .agent
@@ -440,4 +453,77 @@ async fn malformed_operators_advice_and_problems_are_named() {
         planner.agent.plan(&planner.domain, problem(FIRST, "holding(a)")).await,
         &["by feedback", "step 2 cannot be taken"],
     );
+}
+
+#[tokio::test]
+async fn a_rule_may_give_thousands_of_actions_and_a_misspelt_fact_is_pointed_out() {
+    let chain = ":- task(walk, [strategy(prodigy)]). action(walk, go(I), [at(I)], [at(J), not(at(I))]) :- between(1, 1100, I), J is I + 1.";
+    let planner = Planner::new(chain, "prodigy");
+    assert_eq!(planner.plan("at(1040)", "at(1050)").await.1.steps.len(), 10);
+    let (planned, _) = planner.plan("att(1)", "at(2)").await;
+    assert_eq!(
+        (planned.outcome, planned.remarks.concat().contains("att(1)")),
+        (Ending::NoPlan, true)
+    );
+}
+
+#[tokio::test]
+async fn no_repair_is_made_for_a_cause_that_is_no_suspect() {
+    let world = MIRRORS.replace("clean(X), not(reflective(X))", "clean(X), daylight(shop)");
+    let planner = Planner::new(&world, "experiment");
+    planner.plan("glass(g1); clean(g1); daylight(shop)", "polished(g1)").await;
+    let learned =
+        planner.practise("glass(g2); clean(g2); parabolic(g2); glass(blank)", "polished(g2)").await;
+    assert!(
+        !learned.contains("needs(")
+            && learned.contains("polish(g2) did nothing, and no experiment"),
+        "{learned}"
+    );
+}
+
+#[tokio::test]
+async fn a_wrong_repair_loses_no_plan_and_goes_once_the_world_contradicts_it() {
+    let shrinking =
+        "really(wash(X), [glass(X)], [clean(X), when([thin(X)], [not(whole(X))])]).\nreally(polish";
+    let mut planner = Planner::new(&MIRRORS.replace("really(polish", shrinking), "prodigy");
+    let repair = "mirrors_learned(causes(wash(A), not(whole(A))))";
+    mentions(&planner.practise("glass(a); thin(a); whole(a)", "clean(a)").await, &[repair]);
+    let (thick, goal) = ("glass(b); whole(b)", "clean(b); whole(b)");
+    let planned = planner.agent.plan(&planner.domain, problem(thick, goal)).await.unwrap();
+    assert!(
+        steps(&planned) == "(wash b)" && planned.remarks.concat().contains("may fail"),
+        "{planned:?}"
+    );
+    let learned = planner.practise(thick, goal).await;
+    assert!(!learned.contains(repair) && learned.contains("wash(b) contradicted"), "{learned}");
+
+    planner
+        .practise(
+            "glass(g); clean(g); glass(h); clean(h); reflective(h)",
+            "polished(g); polished(h)",
+        )
+        .await;
+    let source = MIRRORS.replace("clean(X), not(reflective(X))", "clean(X)");
+    planner.domain = Domain::theory(Theory::read("domain.mma", &source, 256).unwrap()).unwrap();
+    mentions(&planner.plan(thick, goal).await.0.loaded.unwrap().warnings.concat(), &["is dropped"]);
+}
+
+#[tokio::test]
+async fn a_line_of_a_proof_means_what_it_does_to_the_solver() {
+    let prove = async |rules: &str, more: &str, goal: &str| {
+        let theory = format!(
+            ":- task(proof, [strategy(transformational)]). :- dynamic bird/1, penguin/1. {rules}"
+        );
+        let mut old = problem("bird(a)", "flies(a)");
+        old["proof"] = json!(["flies(a)"]);
+        transformed(&theory, "proof", old, problem(&format!("bird(b){more}"), goal)).await.0
+    };
+    for rules in [
+        "flies(X) :- penguin(X), !, fail. flies(X) :- bird(X).",
+        "flies(X) :- bird(X), \\+ penguin(X), ( 1 =:= 2 ; member(X, [a, b]) ).",
+    ] {
+        assert_eq!(prove(rules, "", "flies(b)").await, "flies(b)");
+        assert_eq!(prove(rules, "; penguin(b)", "flies(b)").await, "");
+        assert_eq!(prove(rules, "", "not(flies(b))").await, "");
+    }
 }

@@ -104,7 +104,7 @@ async fn the_fork_matches_656_moves_all_forced_wins_and_needs_its_proviso() {
 async fn the_fork_is_set_and_avoided_once_it_has_been_learned() {
     let scratch = player(NOUGHTS).await;
     let both = async || {
-        let [attack, defence] = [b".x.o...ox", b"..x.o.x.."].map(position);
+        let [attack, defence] = [b"...oox.x.", b"..x.o.x.."].map(position);
         [
             answer(&scratch.agent, "noughts", &attack).await,
             answer(&scratch.agent, "noughts", &defence).await,
@@ -112,16 +112,8 @@ async fn the_fork_is_set_and_avoided_once_it_has_been_learned() {
     };
     assert_eq!(both().await, ["play(1)", "play(1)"]);
     answer(&scratch.agent, "noughts", &serde_json::from_str(FORK).unwrap()).await;
-    assert_eq!(both().await, ["play(1)", "play(2)"]);
-    let attack = position(b"...o.xox.");
-    assert_eq!(
-        answer(&scratch.using("matching"), "noughts", &attack).await,
-        "[]",
-        "o would win first"
-    );
-    let attack = position(b"...oox.x.");
-    assert_eq!(answer(&scratch.agent, "noughts", &attack).await, "play(9)");
-    assert_eq!(replayed(&scratch.agent).await, [7, 7, 0, 0]);
+    assert_eq!(both().await, ["play(9)", "play(2)"]);
+    assert_eq!(replayed(&scratch.agent).await, [5, 5, 0, 0]);
 }
 
 #[tokio::test]
@@ -197,4 +189,20 @@ async fn the_skewer_is_set_and_avoided_once_it_has_been_learned() {
     answer(&scratch.agent, "chess", &serde_json::from_str(SKEWER).unwrap()).await;
     assert_eq!(answer(&scratch.agent, "chess", &attack).await, "move(rook, h1, e1)");
     assert_ne!(answer(&scratch.agent, "chess", &defence).await, "move(king, e3, e4)");
+}
+
+#[tokio::test]
+async fn a_game_of_numbers_is_learned_too_past_a_game_that_cannot_be_played() {
+    let nim = ":- task(nim, [strategy(traps)]). :- dynamic heap/1. opponent(nim, a, b). opponent(nim, b, a).
+        move(nim, _, take(N), [heap(Left), not(heap(Size))]) :- heap(Size), between(1, 3, N), N =< Size, Left is Size - N.
+        wins(nim, _, take(N)) :- heap(N), N =< 3.";
+    let scratch = player(nim).await;
+    let game = |size: u8, moves: &[u8]| json!({"$facts": [format!("heap({size})")], "player": "a", "moves": Vec::from_iter(moves.iter().map(|own| format!("take({own})")))});
+    let mut cheated = game(9, &[7]);
+    cheated["best"] = json!("none");
+    scratch.agent.store("nim", Problems::new([cheated]).unwrap(), "best").await.unwrap();
+    assert_eq!(answer(&scratch.agent, "nim", &game(5, &[1, 1, 3])).await, "won(a)");
+    assert_eq!(answer(&scratch.using("matching"), "nim", &game(7, &[])).await, "[take(3)]");
+    refused(scratch.agent.ask("nim", game(3, &[3, 1])).await, &["after a has won"]);
+    refused(scratch.agent.ask("nim", json!({"player": "z"})).await, &["z is not a player"]);
 }

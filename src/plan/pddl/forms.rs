@@ -119,6 +119,11 @@ impl Form {
 
 /// Reads `a b - kind c`: each name, with its type if it has one.
 pub fn typed(mut forms: &[Form]) -> Result<Vec<(&Form, Option<&Form>)>> {
+    let is_glued =
+        |own: &&Form| own.word.as_ref().is_some_and(|word| word.len() > 1 && word.starts_with('-'));
+    if let Some(glued) = forms.iter().find(is_glued) {
+        return Err(glued.mistake("a space is expected between `-` and the type"));
+    }
     let mut all = Vec::new();
     while !forms.is_empty() {
         let dash = forms.iter().position(|own| own.word.as_deref() == Some("-"));

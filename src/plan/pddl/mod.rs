@@ -154,6 +154,9 @@ impl Domain {
         match section.head() {
             ":types" => {
                 for (name, parent) in typed(section.rest())? {
+                    if let Some(union) = parent.filter(|own| own.head() == "either") {
+                        return Err(union.unsupported("types beneath a union"));
+                    }
                     let parent = parent.map_or(Ok(OBJECT), Form::word)?;
                     self.types.entry(parent.into()).or_default();
                     self.types.entry(name.word()?.into()).or_default().push(parent.into());
@@ -314,4 +317,11 @@ pub fn step(action: &Term) -> String {
     let word = |term: &Term| term.as_str().map_or_else(|| term.to_string(), String::from);
     let (name, args) = action.as_goal().unwrap_or_default();
     format!("({name}{})", args.iter().flat_map(|arg| [" ".into(), word(arg)]).collect::<String>())
+}
+
+/// The reverse of [`step`], if the text has that form.
+pub fn action(step: &str) -> Option<Term> {
+    let inner = step.trim().strip_prefix('(')?.strip_suffix(')')?.to_lowercase();
+    let mut words = inner.split_whitespace();
+    Some(Term::apply(words.next()?, Vec::from_iter(words.map(Term::from))))
 }

@@ -1,7 +1,9 @@
 //! What a search may be told: control rules, macros, cases and levels. None of it can make a plan wrong.
 
-use super::pattern::{Pattern, Symbols, listed};
+use super::ground::Ground;
+use super::pattern::{Pattern, listed};
 use crate::term::Term;
+use crate::theory::suggest;
 
 const FORMS: &str = "select(Choice, Conditions), reject(Choice, Conditions), prefer(Choice, Choice, Conditions), \
     macro(Steps, Conditions, Effects), case(Goal, Footprint, Steps, Failures), levels(Levels) or means_ends";
@@ -73,10 +75,10 @@ pub struct Decision {
 }
 
 impl Advice {
-    pub fn read(items: &[Term], symbols: &Symbols) -> Result<Advice, String> {
+    pub fn read(items: &[Term], ground: &Ground) -> Result<Advice, String> {
         let mut advice = Advice::default();
         for item in items {
-            let taken = advice.take(&item.compacted(), symbols);
+            let taken = advice.take(&item.compacted(), ground);
             taken.map_err(|why| {
                 format!("in the advice {:.80}: {why}", item.compacted().to_string())
             })?;
@@ -93,25 +95,29 @@ impl Advice {
             })
     }
 
-    fn take(&mut self, item: &Term, symbols: &Symbols) -> Result<(), String> {
+    fn take(&mut self, item: &Term, ground: &Ground) -> Result<(), String> {
         let patterns = |list: &Term, what: &str| -> Result<Vec<Pattern>, String> {
-            listed(list, what)?.iter().map(|own| symbols.pattern(own)).collect()
+            listed(list, what)?.iter().map(|own| ground.symbols.pattern(own)).collect()
         };
         let place = (self.count, item.variables() as usize);
         self.count += 1;
         match item.as_goal().unwrap_or_default() {
             ("macro", [steps, conditions, effects]) => {
                 let own = Macro {
-                    steps: patterns(steps, "steps")?,
+                    steps: listed(steps, "steps")?
+                        .iter()
+                        .map(|own| ground.operator(own))
+                        .collect::<Result<_, _>>()?,
                     conditions: patterns(conditions, "conditions")?,
                     effects: patterns(effects, "effects")?,
                 };
                 self.macros.push(Item::new(place, own));
             }
             ("case", [goal, footprint, steps, failures]) => {
-                let (goal, footprint) = (symbols.pattern(goal)?, patterns(footprint, "facts")?);
+                let (goal, footprint) =
+                    (ground.symbols.pattern(goal)?, patterns(footprint, "facts")?);
                 let case = Case { goal, footprint, decisions: Vec::new(), failures: Vec::new() };
-                self.cases.push(Item::new(place, case.with(steps, failures, symbols)?));
+                self.cases.push(Item::new(place, case.with(steps, failures, ground)?));
             }
             ("means_ends", []) => self.means_ends = true,
             ("levels", [levels]) => {
@@ -122,9 +128,26 @@ impl Advice {
                     listed(levels, "levels")?.iter().map(level).collect::<Result<_, _>>()?;
                 self.levels = Some(Item::new(place, levels));
             }
-            _ => self.rules.push(Item::new(place, Rule::read(item, symbols)?)),
+            _ => self.rules.push(Item::new(place, Rule::read(item, ground)?)),
         }
         Ok(())
+    }
+}
+
+impl Ground {
+    /// Reads an action, which has to be of one of the operators.
+    fn operator(&self, action: &Term) -> Result<Pattern, String> {
+        let (pattern, heads) =
+            (self.symbols.pattern(action)?, self.schemas.iter().map(|own| &own.head));
+        if heads.clone().any(|own| {
+            own.predicate() == pattern.predicate() && own.parts.len() == pattern.parts.len()
+        }) {
+            return Ok(pattern);
+        }
+        let (name, args) = action.as_goal().unwrap_or_default();
+        let known = Vec::from_iter(heads.map(|own| self.symbols.term(&[own.predicate()], true)));
+        let hint = suggest(name, known.iter().filter_map(Term::as_str).filter(|own| *own != name));
+        Err(format!("there is no operator {name}/{}{hint}", args.len()))
     }
 }
 
@@ -135,11 +158,18 @@ impl<T> Item<T> {
 }
 
 impl Rule {
-    fn read(item: &Term, symbols: &Symbols) -> Result<Rule, String> {
+    fn read(item: &Term, ground: &Ground) -> Result<Rule, String> {
+        let is_any = |term: &Term| {
+            let mut uses = 0;
+            item.walk(&mut |own| uses += usize::from(own == term));
+            matches!(term, Term::Var(_)) && uses == 1
+        };
         let choice = |choice: &Term| match choice.as_goal().unwrap_or_default() {
-            ("node", []) => Ok((Choice::Node, symbols.pattern(&Term::Var(0))?)),
-            ("goal", [goal]) => Ok((Choice::Goal, symbols.pattern(goal)?)),
-            ("operator", [action]) => Ok((Choice::Operator, symbols.pattern(action)?)),
+            ("node", []) => Ok((Choice::Node, Pattern::ANY)),
+            ("goal", [any]) if is_any(any) => Ok((Choice::Goal, Pattern::ANY)),
+            ("operator", [any]) if is_any(any) => Ok((Choice::Operator, Pattern::ANY)),
+            ("goal", [goal]) => Ok((Choice::Goal, ground.symbols.pattern(goal)?)),
+            ("operator", [action]) => Ok((Choice::Operator, ground.operator(action)?)),
             _ => Err("a choice is node, goal(Goal) or operator(Action)".to_owned()),
         };
         let (verdict, (choice, candidate), conditions) = match item.as_goal().unwrap_or_default() {
@@ -165,13 +195,13 @@ impl Rule {
             };
             match inner.as_goal() {
                 Some(("current_goal", [goal])) if holds => {
-                    rule.current.push(symbols.pattern(goal)?)
+                    rule.current.push(ground.symbols.pattern(goal)?)
                 }
                 Some(("current_goal", [_])) => return Err("current_goal cannot be negated".into()),
-                Some(("top_goal", [goal])) => {
-                    rule.conditions.push(Pattern { holds, ..symbols.pattern(goal)?.wanted() })
-                }
-                _ => rule.conditions.push(symbols.pattern(condition)?),
+                Some(("top_goal", [goal])) => rule
+                    .conditions
+                    .push(Pattern { holds, ..ground.symbols.pattern(goal)?.wanted() }),
+                _ => rule.conditions.push(ground.symbols.pattern(condition)?),
             }
         }
         Ok(rule)
@@ -179,7 +209,7 @@ impl Rule {
 }
 
 impl Case {
-    fn with(mut self, steps: &Term, failures: &Term, symbols: &Symbols) -> Result<Case, String> {
+    fn with(mut self, steps: &Term, failures: &Term, ground: &Ground) -> Result<Case, String> {
         let steps = listed(steps, "steps")?;
         // Steps are numbered from 1.
         let later = |term: &Term, than: usize| match term {
@@ -203,13 +233,13 @@ impl Case {
                     );
                 }
             };
-            let (action, subgoal) = (symbols.pattern(action)?, symbols.pattern(subgoal)?);
+            let (action, subgoal) = (ground.operator(action)?, ground.symbols.pattern(subgoal)?);
             self.decisions.push(Decision { action, subgoal, serves });
         }
         for failure in listed(failures, "failures")? {
             match failure.as_goal() {
                 Some(("before", [action, step])) if let Some(step) = later(step, 0) => {
-                    self.failures.push((symbols.pattern(action)?, step))
+                    self.failures.push((ground.operator(action)?, step))
                 }
                 _ => return Err("a failure is before(Action, Number)".into()),
             }

@@ -1,8 +1,8 @@
 //! Greedy best-first search, which estimates a state only when it is taken up.
 //!
 //! An action is helpful if the relaxed plan has it, and novel if it makes a fact hold which is new among states
-//! that seem as far off. Four queues take turns: for the helpful, the helpful and novel, the novel, and all
-//! actions. The last makes it complete.
+//! that seem as far off. Five queues take turns. Four are ordered by the estimate: for the helpful, the helpful
+//! and novel, the novel, and all actions, which makes it complete. The fifth is ordered by the goals left.
 
 use std::collections::VecDeque;
 
@@ -48,7 +48,7 @@ pub struct Greedy<'a> {
     /// How many of them have been looked at, which is all but perhaps the last.
     done: usize,
     leaps: Vec<Vec<ActionId>>,
-    queues: [Queue; 4],
+    queues: [Queue; 5],
     /// The facts that have held, by the goals left and the estimate.
     seen: HashMap<(usize, usize), FixedBitSet>,
     nearest: usize,
@@ -166,6 +166,13 @@ impl<'a> Greedy<'a> {
             for (queue, _) in self.queues.iter_mut().zip(wanted).filter(|(_, is_wanted)| *is_wanted)
             {
                 queue.push(estimate - gain, edge, false, meter);
+            }
+            let scores = space
+                .action(*action)
+                .makes(state)
+                .any(|own| !state.has(own) && self.relaxed.is_goal(own));
+            if scores || is_helpful {
+                self.queues[4].push(left - usize::from(scores), edge, false, meter);
             }
         }
         for Leap { actions, gain } in leaper(state, &self.relaxed, meter)? {

@@ -6,7 +6,7 @@ use foldhash::{HashMap, HashSet};
 
 use super::facts::{Facts, LOOKUP, View};
 use super::meter::{Allowance, Meter, Spent};
-use super::pattern::{Atom, EQUALS, FREE, Pattern, Symbols};
+use super::pattern::{Atom, EQUALS, FREE, Pattern, Symbols, WANTED};
 use super::schema::Schema;
 use super::space::{Action, ActionId, Effect, Literal, Space, State};
 use crate::term::Term;
@@ -79,9 +79,11 @@ impl Ground {
         let given = state.iter().map(&mut literal).collect::<Result<Vec<_>, _>>()?;
         let wanted = goals.iter().map(&mut literal).collect::<Result<Vec<_>, _>>()?;
         if let Some(place) = given.iter().position(|own| !own.binds()) {
-            return Err(
-                format!("a state lists the facts that hold, and not {}", state[place]).into()
-            );
+            return Err(format!(
+                "a state lists only the facts that hold, and cannot have {}",
+                state[place]
+            )
+            .into());
         }
         let made = schemas.iter().flat_map(|own| &own.effects).flat_map(|own| &own.makes);
         let changing: HashSet<u32> = made.map(Pattern::predicate).collect();
@@ -199,6 +201,18 @@ impl Ground {
         View { facts: &self.facts, is_true }
     }
 
+    /// A fact of the state that nothing reads or changes, which may be misspelt.
+    pub fn unmentioned(&self) -> Option<Term> {
+        let effects = self.schemas.iter().flat_map(|own| &own.effects);
+        let patterns = effects.flat_map(|own| own.when.iter().chain(&own.makes));
+        let patterns = patterns.chain(self.schemas.iter().flat_map(|own| &own.needs));
+        let known: HashSet<_> = patterns.map(|own| (own.predicate(), own.parts.len())).collect();
+        let mut atoms = (0..self.facts.len() as u32).map(|fact| self.facts.atom(fact));
+        let found = atoms
+            .find(|atom| !WANTED.contains(&atom[0]) && !known.contains(&(atom[0], atom.len())));
+        found.map(|atom| self.symbols.term(atom, true))
+    }
+
     pub(super) fn show(&self, literal: Literal) -> Term {
         self.symbols.term(self.atom(literal), literal.holds())
     }
@@ -211,7 +225,7 @@ impl Ground {
     pub(super) fn show_state(&self, state: &State) -> Term {
         let all = (0..self.fixed).chain(state.facts().map(|fact| fact + self.fixed));
         let atoms = all.map(|fact| self.facts.atom(fact as u32));
-        let given = atoms.filter(|atom| !super::pattern::WANTED.contains(&atom[0]));
+        let given = atoms.filter(|atom| !WANTED.contains(&atom[0]));
         given.map(|atom| self.symbols.term(atom, true)).collect()
     }
 }

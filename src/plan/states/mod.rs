@@ -94,7 +94,7 @@ impl Ground {
     /// # Errors
     /// An item of advice is malformed.
     pub fn search(&self, advice: &[Term], allowed: Allowance) -> Result<Searched, String> {
-        let advice = Advice::read(advice, &self.symbols)?;
+        let advice = Advice::read(advice, self)?;
         let mut guide = Guide::new(self, &advice);
         let [mut plain, mut guided] = [(); 2].map(|()| Meter::new(allowed));
         let (mut search, mut is_guided) = (None, advice.count > 0);
@@ -129,7 +129,7 @@ impl Ground {
     /// # Errors
     /// An item of advice is malformed.
     pub fn trace(&self, advice: &[Term], allowed: Allowance) -> Result<Searched, String> {
-        let advice = Advice::read(advice, &self.symbols)?;
+        let advice = Advice::read(advice, self)?;
         let mut guide =
             Guide { by_means_ends: true, trace: Some(Vec::new()), ..Guide::new(self, &advice) };
         let mut meter = Meter::new(allowed);

@@ -43,24 +43,26 @@ fn split(literal: &Term) -> Result<(bool, &str, &[Term]), String> {
         }
         Some(("\\=" | "\\==", args @ [_, _])) => Ok((false, "=", args)),
         Some(("==", args @ [_, _])) => Ok((true, "=", args)),
-        Some((
-            name @ ("," | ";" | "->" | "<" | ">" | "=<" | ">=" | "=:=" | "=\\=" | "is"),
-            [_, _],
-        )) => Err(format!(
-            "a literal is a fact, not(Fact), X = Y or X \\= Y, and cannot use `{name}`"
-        )),
+        Some((name @ ("," | ";" | "->" | "<" | ">" | "=<" | ">=" | "=:=" | "=\\="), [_, _])) => {
+            Err(format!(
+                "a literal is a fact, not(Fact), X = Y or X \\= Y, and cannot use `{name}`"
+            ))
+        }
         Some((_, args)) if args.len() > MOST_ARGUMENTS => {
             Err(format!("a literal has more than the limit of {MOST_ARGUMENTS} arguments"))
         }
         Some((name, args)) => Ok((true, name, args)),
+        None if !literal.is_ground() => {
+            Err("a variable can stand for an argument, and not for a whole literal".into())
+        }
         None => Err(format!("{literal:.60} is not a literal, such as on(a, b)")),
     }
 }
 
-/// The items of what has to be a list.
+/// The items of what has to be a list. Only effects are never matched, and so may be any number.
 pub fn listed<'a>(list: &'a Term, what: &str) -> Result<&'a [Term], String> {
     match list {
-        Term::List(items) if items.len() <= MOST_CONDITIONS => Ok(items),
+        Term::List(items) if items.len() <= MOST_CONDITIONS || what == "effects" => Ok(items),
         Term::List(_) => Err(format!("there are more than the limit of {MOST_CONDITIONS} {what}")),
         other => Err(format!("the {what} are to be a list, and not {other:.60}")),
     }
@@ -83,9 +85,6 @@ impl Symbols {
 
     /// Reads a literal, which matches nothing if it has a symbol that was never met.
     pub fn pattern(&self, literal: &Term) -> Result<Pattern, String> {
-        if let Term::Var(_) = literal {
-            return Ok(Pattern { parts: Vec::new(), holds: true });
-        }
         let (holds, name, args) = split(literal)?;
         let part = |term: &Term| match term {
             Term::Var(variable) => Ok(Part::Variable(*variable)),
@@ -120,6 +119,8 @@ impl Part {
 }
 
 impl Pattern {
+    pub const ANY: Pattern = Pattern { parts: Vec::new(), holds: true };
+
     pub fn predicate(&self) -> u32 {
         self.parts.first().map_or(UNKNOWN, |part| part.value(&[]))
     }

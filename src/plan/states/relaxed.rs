@@ -84,6 +84,10 @@ impl<'a> Relaxed<'a> {
         undone.all(|own| self.reliance[own.index()] <= u32::from(action.needs.contains(&own)))
     }
 
+    pub fn is_goal(&self, literal: Literal) -> bool {
+        self.is_goal[literal.index()]
+    }
+
     pub fn needs(&self, literal: Literal) -> bool {
         self.needed[literal.index()]
     }

@@ -15,6 +15,7 @@ use crate::theory::{Predicate, Role, Theory};
 
 /// `holds/3` goes through so many solutions.
 const MOST_SOLUTIONS: usize = 1000;
+const MOST_STATED: usize = 100_000;
 /// A trial remembers how so many tests came out.
 const MOST_TESTS: usize = 500;
 /// One thread takes so many cases at a time.
@@ -90,6 +91,28 @@ pub fn solutions(call: &mut Call, args: &[Term]) -> Replied {
     let found = prover.solve(&Query::new(None, None, literals, wanted), &case, MOST_SOLUTIONS)?;
     call.pay(1, prover.take_steps());
     Ok(Term::from_iter(found).into())
+}
+
+/// `'$stated'(Goal, All)`: every solution by the written theories, or else an error.
+pub fn stated(call: &mut Call, args: &[Term]) -> Replied {
+    let (goal, trial) = (args[0].compacted(), call.trial(&Term::from_iter([]))?);
+    let (mut prover, case) =
+        (trial.prover(call.world), Case::new(Term::Null, Term::Null, call.world)?);
+    (prover.budget.steps, prover.is_strict) = (call.left, true);
+    let found = prover.solve(
+        &Query::new(None, None, std::slice::from_ref(&goal), &goal),
+        &case,
+        MOST_STATED + 1,
+    )?;
+    call.steps += prover.take_steps() as usize;
+    if found.len() > MOST_STATED {
+        let name = goal.as_goal().unwrap_or_default().0;
+        return Err(Fault::Declined(format!(
+            "`{name}` has more than the limit of {MOST_STATED} solutions"
+        ))
+        .into());
+    }
+    Ok(rules::apart(found).into())
 }
 
 /// The parts of `case(Problem, Answer, Literals)`, and of what is wanted if that is a fourth argument.

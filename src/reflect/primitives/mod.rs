@@ -91,7 +91,7 @@ pub(super) enum Reply {
 type Replied = Result<Reply, Halt>;
 type Function = fn(&mut Call, &[Term]) -> Replied;
 
-const PRIMITIVES: [(&str, usize, Function); 57] = [
+const PRIMITIVES: [(&str, usize, Function); 58] = [
     ("retrieve", 3, retrieve::retrieve),
     ("order", 3, preferences::order),
     ("size", 2, |call, args| Ok(Term::Int(call.set(&args[0])?.len() as i64).into())),
@@ -131,6 +131,7 @@ const PRIMITIVES: [(&str, usize, Function); 57] = [
     ("$learn_by", 2, |call, args| Ok(call.in_lesson().map(|()| Reply::Lesson(args[0].clone()))?)),
     ("$decline", 2, |_, args| Err(Fault::Declined(sentence(&args[0])).into())),
     ("$solutions", 4, cases::solutions),
+    ("$stated", 2, cases::stated),
     ("satisfying", 4, cases::satisfying),
     ("results", 4, cases::results),
     ("effort", 4, cases::effort),

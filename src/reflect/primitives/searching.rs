@@ -26,10 +26,15 @@ pub struct Grounded {
 
 impl Call<'_> {
     /// Grounding, the search by advice and the one without it each get this. It is a share of the whole budget,
-    /// so that reading advice takes nothing from the search that needs none.
+    /// and not of what is left, so that reading advice takes nothing from the search that needs none.
     fn allowance(&self) -> Allowance {
-        let steps = (self.world.budget.steps / 10 * 3).min(self.left / 16 * 5);
-        Allowance { work: steps.saturating_mul(WORK_PER_STEP), bytes: self.world.budget.memory }
+        let work = (self.world.budget.steps / 10 * 3).saturating_mul(WORK_PER_STEP);
+        Allowance { work, bytes: self.world.budget.memory }
+    }
+
+    /// The work that the caller could pay for twice.
+    fn affordable(&self) -> u64 {
+        (self.left.saturating_sub(self.steps as u64) / 20 * 9).saturating_mul(WORK_PER_STEP)
     }
 
     fn ground(
@@ -82,36 +87,45 @@ impl Call<'_> {
 /// `search(Planning, Options, Result)`.
 pub fn search(call: &mut Call, args: &[Term]) -> Replied {
     let Term::List(options) = &args[1] else {
-        return Err(Fault::mismatch("a list of options and advice", &args[1]).into());
+        return Err(Fault::mismatch("a list of options", &args[1]).into());
     };
-    let (mut allowed, mut advice) = (call.allowance(), Vec::new());
+    let (mut allowed, mut advice) = (call.allowance(), &[][..]);
     let (mut budget, mut is_traced, mut is_whole) = (u64::MAX, false, false);
     for option in options.iter() {
         match option.as_goal() {
             Some(("budget", [Term::Int(work @ 0..)])) => budget = *work as u64,
             Some(("trace", [])) => is_traced = true,
             Some(("whole", [])) => is_whole = true,
-            _ => advice.push(option.clone()),
+            Some(("advice", [Term::List(items)])) => advice = items,
+            _ => return Err(Fault::mismatch("an option of search/3", option).into()),
         }
     }
     if let Some(then) = call.allowed_then().filter(|_| is_whole) {
         allowed =
             Allowance { work: allowed.work.min(then.work), bytes: allowed.bytes.min(then.bytes) };
     }
-    let found = match call.ground(&args[0], allowed)? {
+    let grounded = call.ground(&args[0], allowed)?;
+    let found = match &grounded {
         Ok(own) => {
             let left = Allowance {
-                work: allowed.work.min(budget),
+                work: allowed.work.min(budget).min(call.affordable()),
                 bytes: allowed.bytes.saturating_sub(own.bytes),
             };
             let search = if is_traced { Ground::trace } else { Ground::search };
-            search(&own.ground, &advice, left).map_err(Fault::Invalid)?
+            search(&own.ground, advice, left).map_err(Fault::Invalid)?
         }
-        Err(spent) => Searched::unbegun(spent, advice.len()),
+        Err(spent) => Searched::unbegun(*spent, advice.len()),
     };
     call.steps += (found.work / WORK_PER_STEP) as usize;
     if call.impasse.is_some() {
-        call.workspace.note(Move::Searched(record(&found, &advice, allowed, is_whole)));
+        call.workspace.note(Move::Searched(record(&found, advice, allowed, is_whole)));
+    }
+    if let (Ending::Hopeless(_) | Ending::Exhausted, Ok(own), true) =
+        (&found.ending, &grounded, is_whole)
+        && let Some(fact) = own.ground.unmentioned()
+    {
+        call.workspace
+            .note(Move::Remarked(format!("no action mentions a fact such as {fact}").into()));
     }
     let plan = match &found.ending {
         Ending::Plan(steps) => steps.iter().map(|(action, _)| action.clone()).collect(),

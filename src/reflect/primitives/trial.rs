@@ -51,6 +51,8 @@ pub struct Prover<'a> {
     world: &'a World,
     idle: Machines,
     pub budget: Budget,
+    /// A fault is an error, as it is for rules that are not on trial.
+    pub is_strict: bool,
     steps: u64,
 }
 
@@ -83,7 +85,7 @@ impl Query {
 impl Trial {
     pub fn prover<'a>(&'a self, world: &'a World) -> Prover<'a> {
         let budget = Budget { steps: world.budget.steps.min(STEPS), ..world.budget };
-        Prover { trial: self, world, idle: Machines::default(), budget, steps: 0 }
+        Prover { trial: self, world, idle: Machines::default(), budget, is_strict: false, steps: 0 }
     }
 }
 
@@ -115,6 +117,9 @@ impl Prover<'_> {
                 }
                 Err(error) if matches!(*error.fault, Fault::Undefined { .. }) => {
                     return Err((*error.fault).into());
+                }
+                Err(error) if self.is_strict => {
+                    return Err(Fault::Declined(error.to_string()).into());
                 }
                 Err(_) => break,
             }
