@@ -363,7 +363,10 @@ async fn a_proof_about_segments_is_mapped_to_angles_checked_and_patched() {
     let start = "eq(ang(b, c), ang(d, e)); eq(ang(c, d), ang(c, d)); eq(plus(ang(b, c), ang(c, d)), plus(ang(c, d), ang(d, e)))";
     let (proof, remarks) = prove("; ray_between(c, d, e)").await;
     assert_eq!(proof, format!("{start}; eq(ang(b, d), ang(c, e))"));
-    mentions(&remarks, &["seg - ang", "r - b", "o - c", "n - d", "y - e", "between - ray_between"]);
+    mentions(
+        &remarks,
+        &["seg - ang", "r - b", "o - c", "n - d", "y - e", "point_between - ray_between"],
+    );
 
     let (proof, remarks) = prove("").await;
     assert_eq!(proof, "");
