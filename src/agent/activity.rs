@@ -6,7 +6,7 @@ use super::compute::compute;
 use super::keeper::View;
 use super::score::Verdict;
 use super::{Agent, Answer, Result, Source};
-use crate::memory::{Block, Entry, EpisodeId, Outcome, Part};
+use crate::memory::{Block, Entry, EpisodeId, Move, Outcome, Part, Witness};
 use crate::recall::{Kind, Schema};
 use crate::term::{Term, Text};
 
@@ -40,7 +40,7 @@ struct Heard {
     position: u64,
     episode: EpisodeId,
     answer: Term,
-    audited: bool,
+    by: Witness,
 }
 
 enum Event {
@@ -78,11 +78,12 @@ impl Activity {
     /// Puts things in order, and gives each asked episode the latest feedback on it.
     fn settled(mut self) -> Activity {
         self.asked.sort_by_key(|asked| asked.episode);
-        for Heard { position, episode, answer, audited } in std::mem::take(&mut self.heard) {
+        for Heard { position, episode, answer, by } in std::mem::take(&mut self.heard) {
             if let Ok(at) = self.asked.binary_search_by_key(&episode, |asked| asked.episode) {
                 let asked = &mut self.asked[at];
                 self.precedents.extend(asked.truth.replace(answer).is_none().then_some(position));
-                (asked.measured, asked.reviewed) = (asked.measured || audited, true);
+                asked.measured |= by == Witness::Auditor;
+                asked.reviewed |= by != Witness::Teacher;
             }
         }
         self.precedents.sort_unstable();
@@ -133,14 +134,17 @@ fn events(block: &Block, schema: Option<&Schema>) -> Result<Vec<(Text, Event)>> 
     entries.retain(|(id, _)| schema.is_none_or(|schema| !schema.is_retracted(id.position())));
     let asked = |episode, outcome: &Outcome, truth: Option<Term>| {
         let Answer { answer, source, .. } = Answer::new(episode, outcome);
+        // A teacher's audit measures the answer that the agent would have given.
+        let is_audit = outcome.has(&Move::Audited);
+        let answer = if is_audit { outcome.own_answer().cloned() } else { answer };
         let (given, measured) =
-            (answer.map_or(Verdict::Unanswered, Verdict::Answered), truth.is_some());
+            (answer.map_or(Verdict::Unanswered, Verdict::Answered), truth.is_some() || is_audit);
         Event::Asked(Asked { episode, time, source, given, truth, measured, reviewed: false })
     };
     for (id, entry) in entries {
         match entry {
-            Entry::Feedback { task, episode, answer, audited, .. } if !asks => {
-                let heard = Heard { position: id.position(), episode, answer, audited };
+            Entry::Feedback { task, episode, answer, by, .. } if !asks => {
+                let heard = Heard { position: id.position(), episode, answer, by };
                 events.push((task, Event::Heard(heard)));
             }
             Entry::Episode(episode) => {

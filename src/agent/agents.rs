@@ -59,7 +59,7 @@ impl Agent {
     /// Another agent of the same memory, with this handle's limits, choices and code in Rust.
     #[must_use]
     pub fn sibling(&self, name: &str) -> Agent {
-        Agent { name: name.into(), ..self.clone() }
+        Agent { name: name.into(), quota: super::Quota::of(&self.memory, name), ..self.clone() }
     }
 
     /// Every agent of its memory, as a [sibling](Agent::sibling).

@@ -42,6 +42,8 @@ pub enum Source {
     Precedent,
     /// Feedback on this very problem.
     Feedback,
+    /// The task's teacher, or a method that had a reply from a tool.
+    Tool,
     /// There is no answer.
     None,
 }
@@ -57,6 +59,12 @@ impl Answer {
         let source = match &outcome.basis {
             _ if outcome.answer.is_none() => Source::None,
             Basis::Feedback(_) => Source::Feedback,
+            Basis::Tool(..) => Source::Tool,
+            _ if outcome.has(&Move::Deferred)
+                || outcome.bill.as_ref().is_some_and(|bill| bill.replied) =>
+            {
+                Source::Tool
+            }
             Basis::Learned(_) => Source::Learned,
             Basis::Impasse(resolution) if resolution.answer.is_none() => Source::Rule,
             Basis::Impasse(resolution)
@@ -77,7 +85,10 @@ impl Answer {
         Answer {
             episode,
             learned_rule: source == Source::Learned && (!is_model || outcome.method().is_some()),
-            withheld: resolution.and_then(Resolution::doubt).map(|(_, doubt)| doubt.into()),
+            withheld: resolution
+                .filter(|_| source != Source::Tool)
+                .and_then(Resolution::doubt)
+                .map(|(_, doubt)| doubt.into()),
             answer: outcome.answer.clone(),
             confidence: confidence.map(|share| (f64::from(share) * 1e4).round().min(9999.0) / 1e4),
             source,

@@ -1,6 +1,5 @@
 //! Asking, and recalling precedents without asking.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use rayon::prelude::*;
@@ -9,19 +8,16 @@ use serde::Serialize;
 use super::compute::compute;
 use super::intake::Intake;
 use super::keeper::Needs;
-use super::learn::is_probation_over;
-use super::lesson::Cause;
 use super::solving::Job;
 use super::teach::CHUNK;
-use super::versions::Draft;
-use super::{Agent, Answer, Error, Problems, Result};
+use super::{Agent, Answer, Error, Problems, Result, asking};
 use crate::memory::{Asked, Entry, Episode, EpisodeId, Outcome, Snapshot};
 use crate::recall::{Distance, Neighbour};
-use crate::reflect::{Attempt, Progress, World};
+use crate::reflect::{Attempt, Progress, Ticket, World};
 use crate::term::{Term, Text};
 
 /// How many problems are under way at once.
-const WAVE: usize = 4 * CHUNK;
+pub(super) const WAVE: usize = 4 * CHUNK;
 
 /// The answers to several problems.
 #[derive(Clone, Debug)]
@@ -70,81 +66,16 @@ impl Agent {
 
     /// Solves problems on every core, from one snapshot, and records all of their episodes or none.
     ///
+    /// A task that calls tools, has a teacher or chooses its methods by a strategy goes piece by piece
+    /// instead. Each piece is recorded as it ends, and later problems profit from it.
+    ///
     /// # Errors
-    /// As for [`Agent::ask`], or a table lacks a column.
+    /// As for [`Agent::ask`], or a table lacks a column. After a piece has been recorded, the error is
+    /// [`Error::Unfinished`], which has the answers so far.
     #[tracing::instrument(name = "ask", skip_all, fields(task = task, problems = problems.len()))]
     pub async fn ask_all(&self, task: &str, problems: Problems) -> Result<Answers> {
-        loop {
-            if let Some(answers) = self.ask_unless_erased(task, problems.clone()).await? {
-                return Ok(answers);
-            }
-        }
-    }
-
-    /// Gives nothing if something is forgotten meanwhile, since an answer could repeat it.
-    async fn ask_unless_erased(&self, task: &str, problems: Problems) -> Result<Option<Answers>> {
-        let (view, now) = self.consulted(Needs::Solving(task.into())).await?;
-        let intake = Arc::new(self.intake(&view, task, problems, None).await?);
-        let (total, mut draft, seen) = (intake.given.len(), Draft::new(now), now.position);
-        let world = Arc::new(self.choosing(task, self.world(view.clone()))?);
-        let asked = self.asking(Snapshot {
-            version: view.head.version,
-            position: view.head.position,
-            own: 0,
-        });
-        let (mut answers, mut revisions) = (Vec::with_capacity(total), Vec::new());
-        for start in (0..total).step_by(WAVE) {
-            self.report("answering", start, total);
-            let mut jobs = self
-                .solve(&world, task, &intake, (start..total.min(start + WAVE)).collect())
-                .await?;
-            jobs.iter_mut().for_each(|job| revisions.append(&mut job.attempt.revisions));
-            let (task, asked) = (Text::from(task), asked.clone());
-            let record = move || {
-                let chunks =
-                    jobs.into_par_iter().chunks(CHUNK / 4).enumerate().map(|(number, jobs)| {
-                        let ahead = number * (CHUNK / 4);
-                        let finish = |(offset, job): (usize, Job)| {
-                            job.finish(&task, draft.batch.id(offset), asked.clone(), None)
-                        };
-                        let (entries, answers): (Vec<Entry>, Vec<Answer>) =
-                            (ahead..).zip(jobs).map(finish).unzip();
-                        (draft.batch.encode(ahead, &entries), answers)
-                    });
-                for (blocks, more) in chunks.collect::<Vec<_>>() {
-                    draft.batch.extend(blocks);
-                    answers.extend(more);
-                }
-                (draft, answers)
-            };
-            (draft, answers) = compute(record).await;
-        }
-        self.report("saving", 0, 0);
-        let Some(shift) = self.commit(draft).await? else { return Ok(None) };
-        answers.iter_mut().for_each(|answer| answer.shift(seen, shift));
-        let mut warnings = intake.warnings.clone();
-        let is_erased = world.knowledge.learned(task).is_some_and(|(theory, _)| theory.erased);
-        warnings.extend((is_erased && self.as_of.is_some()).then(|| {
-            format!("what {task} had learned then has been forgotten, so it may answer otherwise than it did")
-        }));
-        // The episodes are stored by now, so this call has succeeded whatever happens to these.
-        revisions.retain(|_| self.as_of.is_none());
-        if !revisions.is_empty() {
-            let footing = world.footing();
-            revisions.iter_mut().for_each(|revision| revision.rests_on = footing.clone());
-        }
-        let asking = revisions.iter().filter(|own| own.reconsiders).map(|own| own.task.clone());
-        let asking: BTreeSet<Text> = asking.collect();
-        if let Err(error) = self.submit(&view, revisions).await {
-            warnings.push(format!("what the strategy constructed was not kept: {error}"));
-        }
-        for task in asking {
-            self.relearn(&task, Cause::Question, &mut warnings).await;
-        }
-        if self.as_of.is_none() && is_probation_over(&view, task, total) {
-            self.relearn(task, Cause::Use, &mut warnings).await;
-        }
-        Ok(Some(Answers { answers, warnings }))
+        let _call = self.admit().await?;
+        asking::all(self, task, problems).await
     }
 
     /// The record of an ask that has yet to be solved.
@@ -167,27 +98,36 @@ impl Agent {
         intake: &Arc<Intake>,
         rows: Vec<usize>,
     ) -> Result<Vec<Job>> {
+        let (jobs, fault) = self.solve_until_fault(world, task, intake, rows).await?;
+        fault.map_or(Ok(jobs), Err)
+    }
+
+    /// The same, with the jobs of the rows before that one.
+    pub(super) async fn solve_until_fault(
+        &self,
+        world: &Arc<World>,
+        task: &str,
+        intake: &Arc<Intake>,
+        rows: Vec<usize>,
+    ) -> Result<(Vec<Job>, Option<Error>)> {
         let (task, source, shared) = (Text::from(task), intake.clone(), world.clone());
-        let job =
-            move |row| Job::new(Attempt::ask(task.clone(), source.problem(row), &shared), &task);
+        let calls_tools = self.replies.is_some();
+        let job = move |row| {
+            let mut job = Job::new(Attempt::ask(task.clone(), source.problem(row), &shared), &task);
+            job.attempt.ticket = calls_tools.then_some(Ticket(row));
+            job
+        };
         let jobs = if let [only] = rows[..] {
             vec![job(only)]
         } else {
             let rows = rows.clone();
             compute(move || rows.into_par_iter().map(job).collect()).await
         };
-        let jobs = self.drive(world, jobs).await?;
-        match rows
-            .into_iter()
-            .zip(&jobs)
-            .find_map(|(row, job)| Some((row, job.progress.as_ref().err()?)))
-        {
-            Some((row, error)) => Err(Error::Solve {
-                error: error.clone(),
-                problem: (intake.given.len() > 1).then(|| intake.given.place(row)),
-            }),
-            None => Ok(jobs),
-        }
+        let mut jobs = self.drive(world, jobs).await?;
+        let sound = jobs.iter().take_while(|job| job.progress.is_ok()).count();
+        let fault = jobs.drain(sound..).next().and_then(|job| job.progress.err());
+        let problem = || (intake.given.len() > 1).then(|| intake.given.place(rows[sound]));
+        Ok((jobs, fault.map(|error| Error::Solve { error, problem: problem() })))
     }
 
     /// Finds the precedents nearest to each problem. It records nothing.
@@ -201,6 +141,7 @@ impl Agent {
         problems: Problems,
         recall: Recall,
     ) -> Result<Vec<Recalled>> {
+        let _call = self.admit().await?;
         let (view, _) = self.consulted(Needs::Precedents(task.into())).await?;
         let intake = Arc::new(self.intake(&view, task, problems, None).await?);
         intake.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));

@@ -12,7 +12,7 @@ enum Sort {
     /// With its tag, and how many subtasks it has.
     Episode(u32, u32),
     Other,
-    /// It is damaged, which is no fault of those that need it.
+    /// It is damaged or has expired, which is no fault of those that need it.
     Unknown,
 }
 
@@ -25,6 +25,8 @@ enum Need {
 /// An entry that is sound by itself, and the earlier ones that it needs.
 pub struct Examined {
     position: u64,
+    /// How many positions it takes.
+    span: u64,
     sort: Sort,
     needs: Vec<Need>,
 }
@@ -62,9 +64,15 @@ pub fn examine(id: EpisodeId, entry: &Entry) -> Result<Examined, String> {
         Entry::Lesson(lesson) if !lesson.is_sound() => {
             return Err("its plan has a step out of order".into());
         }
-        Entry::Lesson(_) | Entry::Erased(_) => (Sort::Other, Vec::new()),
+        Entry::Expired(count, _)
+            if *count == 0 || position.saturating_add(*count) >> (64 - EpisodeId::TAG_BITS) > 0 =>
+        {
+            return Err("it stands for no entry, or for more than a log can have".into());
+        }
+        Entry::Expired(..) => (Sort::Unknown, Vec::new()),
+        Entry::Lesson(_) | Entry::Erased(_) | Entry::Dismissed(_) => (Sort::Other, Vec::new()),
     };
-    Ok(Examined { position, sort, needs })
+    Ok(Examined { position, span: entry.span(), sort, needs })
 }
 
 fn examine_theory(stored: &StoredTheory, position: u64) -> Result<(), String> {
@@ -103,23 +111,24 @@ fn examine_episode(episode: &Episode, position: u64) -> Result<(), &'static str>
     })
 }
 
-/// What sort of entry is at each position so far.
+/// The last position of each entry so far, and its sort.
 #[derive(Default)]
-pub struct Audit(Vec<Sort>);
+pub struct Audit(Vec<(u64, Sort)>);
 
 impl Audit {
     /// The position of the last entry that it has admitted.
     pub fn position(&self) -> u64 {
-        self.0.len() as u64
+        self.0.last().map_or(0, |(last, _)| *last)
     }
 
     fn at(&self, position: u64) -> Option<Sort> {
-        self.0.get(usize::try_from(position).ok()?.checked_sub(1)?).copied()
+        let (_, sort) = self.0.get(self.0.partition_point(|(last, _)| *last < position))?;
+        (position > 0).then_some(*sort)
     }
 
     /// Passes over entries that are damaged, up to a position.
     pub fn skip(&mut self, through: u64) {
-        self.0.resize(through as usize, Sort::Unknown);
+        self.0.extend((through > self.position()).then_some((through, Sort::Unknown)));
     }
 
     fn is(&self, position: u64, sort: Sort) -> bool {
@@ -127,7 +136,10 @@ impl Audit {
     }
 
     /// Takes the next entry, unless it is out of place or needs something that is not there.
-    pub fn admit(&mut self, Examined { position, sort, needs }: Examined) -> Result<(), String> {
+    pub fn admit(
+        &mut self,
+        Examined { position, span, sort, needs }: Examined,
+    ) -> Result<(), String> {
         if position != self.position() + 1 {
             return Err(format!(
                 "it is at position {position}, but {} comes next",
@@ -143,7 +155,7 @@ impl Audit {
             }
             Need::Episode(id) => (!self.has(id)).then(|| format!("the episode {id}")),
         });
-        self.0.push(sort);
+        self.0.push((position + span - 1, sort));
         unmet.map_or(Ok(()), |what| Err(format!("it needs {what}, which is not before it")))
     }
 

@@ -41,6 +41,35 @@ pub enum Error {
         /// Where the problem is, if it is one of several.
         problem: Option<String>,
     },
+    /// The agent has as many calls as its memory's [capacity](crate::Capacity) allows. Nothing was done.
+    #[error(
+        "the agent `{agent}` has {calls} calls at work or waiting, which is its limit; try again later"
+    )]
+    Busy {
+        /// Its name.
+        agent: String,
+        /// How many.
+        calls: usize,
+    },
+    /// The agent's log is as large as its [limit](crate::Limits::storage).
+    #[error("the agent `{agent}` has reached its limit of {} of storage; make room with `mma expire`, or raise --max-storage", bytesize::ByteSize(*limit))]
+    Full {
+        /// Its name.
+        agent: String,
+        /// The limit, in bytes.
+        limit: u64,
+    },
+    /// The memory has been [closed](crate::Memory::close).
+    #[error("the memory is closing, and takes no more work")]
+    Closed,
+    /// Problems that are recorded piece by piece were stopped after the first few.
+    #[error("{cause}\n  only the first {} had been answered and recorded by then", counted(answers.len(), "problem"))]
+    Unfinished {
+        /// The answers to those, which are on disk.
+        answers: Vec<crate::Answer>,
+        /// What stopped the rest.
+        cause: Box<Error>,
+    },
     /// The memory cannot be read or written.
     #[error(transparent)]
     Store(#[from] StoreError),

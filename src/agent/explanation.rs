@@ -111,6 +111,14 @@ pub enum Ground {
     },
     /// A method in Rust was called. `failure` is what stopped it, if anything.
     Bound { failure: Option<String> },
+    /// A tool was called. `failure` is what stopped it, if anything.
+    Tool { cost: f32, failure: Option<String> },
+    /// The task's teacher gave this answer. If that was an audit, `audited` is the strategy's own.
+    Teacher { tool: Text, answer: Term, audited: Option<Term> },
+    /// A choice went by how a method had done on like problems, and by what one try costs.
+    Record { method: String, tried: u32, failed: u32, cost: f32 },
+    /// The choice put a method behind the one that answered.
+    Skipped { method: String, tried: u32, failed: u32 },
     /// The task that called this one spent its budget first.
     Unfinished,
     /// Something is not shown.
@@ -287,6 +295,35 @@ impl Ground {
             Ground::Bound { failure: None } => "a method in Rust was called".into(),
             Ground::Bound { failure: Some(failure) } => {
                 format!("a method in Rust failed: {failure}")
+            }
+            Ground::Tool { cost, failure: None } => {
+                format!("the tool was called, at a cost of {cost}")
+            }
+            Ground::Tool { failure: Some(failure), .. } => format!("the tool failed: {failure}"),
+            Ground::Teacher { tool, answer, audited } => match audited {
+                None => format!(
+                    "so it deferred to its teacher, {tool}, which gave {}",
+                    brief(Some(answer), "")
+                ),
+                Some(own) if own == answer => {
+                    format!("its teacher, {tool}, audited that and agreed")
+                }
+                Some(_) => format!(
+                    "its teacher, {tool}, audited that and gave {} instead",
+                    brief(Some(answer), "")
+                ),
+            },
+            Ground::Record { method, tried: 0, cost, .. } => {
+                format!("{method}: not tried on them, at a cost of {cost}")
+            }
+            Ground::Record { method, tried, failed, cost } => {
+                format!("{method}: failed {failed} of {tried}, at a cost of {cost}")
+            }
+            Ground::Skipped { method, tried: 0, .. } => {
+                format!("skipped {method}: not tried on any like this one")
+            }
+            Ground::Skipped { method, tried, failed } => {
+                format!("skipped {method}: failed {failed} of {tried} like this one")
             }
             Ground::Unfinished => "its caller's budget ended first".into(),
             Ground::Fallback { answer } => {

@@ -74,6 +74,7 @@ pub struct Inferred {
 
 #[derive(Clone, Default)]
 pub(super) struct Extensions {
+    pub tools: BTreeMap<Text, super::Tool>,
     methods: BTreeMap<Text, Arc<dyn Method>>,
     inference_methods: BTreeMap<Text, Arc<dyn InferenceMethod>>,
 }

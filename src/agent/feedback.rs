@@ -12,7 +12,7 @@ use super::log::Logged;
 use super::problems::to_term;
 use super::versions::Draft;
 use super::{Agent, Error, Limits, Result};
-use crate::memory::{Entry, Episode, EpisodeId};
+use crate::memory::{Entry, Episode, EpisodeId, Witness};
 use crate::recall::{Index, Misfit};
 use crate::reflect::Knowledge;
 use crate::term::{Term, Text};
@@ -92,6 +92,7 @@ impl Agent {
     /// As for [`Agent::feedback`].
     #[tracing::instrument(name = "feedback", skip_all, fields(episodes = feedback.len()))]
     pub async fn feedback_all(&self, feedback: &[Feedback]) -> Result<Vec<String>> {
+        let _call = self.admit().await?;
         let ids: Vec<EpisodeId> = feedback.iter().map(|one| one.episode).collect();
         loop {
             // The episodes are read under this head, so that one removed in between stays removed.
@@ -134,7 +135,7 @@ impl Agent {
             }
             if self.commit(draft).await?.is_some() {
                 for (task, cause) in &due {
-                    self.relearn(task, *cause, &mut warnings).await;
+                    self.learn_from_feedback(task, *cause, &mut warnings).await;
                 }
                 return Ok(warnings);
             }
@@ -206,7 +207,8 @@ fn logged(feedback: Feedback, recorded: Episode, index: &Index) -> Entry {
     let (trial, mut problem) = (recorded.trial(Some(&answer)), recorded.problem);
     // The task's kinds may have changed since. A value that fits them no longer stays as it was.
     index.schema.conform("", &mut problem);
-    Entry::Feedback { task: recorded.task, episode, problem, answer, trial, audited }
+    let by = if audited { Witness::Auditor } else { Witness::Person };
+    Entry::Feedback { task: recorded.task, episode, problem, answer, trial, by }
 }
 
 /// The answer to a choice among a task's methods is one of them, or a list.

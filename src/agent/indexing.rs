@@ -4,7 +4,7 @@ use std::ops::RangeInclusive;
 
 use super::Result;
 use super::log::Logged;
-use crate::memory::{Block, Entry, EpisodeId, Series};
+use crate::memory::{Block, Entry, EpisodeId, Series, Witness};
 use crate::recall::{Index, MOST_AT_ONE_POSITION, Origin, Precedent};
 use crate::term::Term;
 
@@ -48,9 +48,13 @@ pub fn push(index: &mut Index, series: &Series, (id, entry, time): Logged) {
 
 fn precedent(id: EpisodeId, entry: Entry) -> Option<Row> {
     match entry {
-        Entry::Feedback { episode, problem, answer, trial, audited, .. } => Some((
+        Entry::Feedback { episode, problem, answer, trial, by, .. } => Some((
             episode,
-            if audited { Origin::Audited } else { Origin::Feedback },
+            match by {
+                Witness::Person => Origin::Feedback,
+                Witness::Auditor => Origin::Audited,
+                Witness::Teacher => Origin::Teacher,
+            },
             [problem, answer, trial],
         )),
         Entry::Episode(episode) => {

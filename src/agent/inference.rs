@@ -19,7 +19,7 @@ use crate::term::Term;
 
 /// How many methods in Rust may be at work at once. They are likely to wait more than they compute.
 const MOST_BOUND: usize = 64;
-const CANCELLED: &str = "it was cancelled";
+pub(super) const CANCELLED: &str = "it was cancelled";
 
 /// One for each impasse, in order, or else the place of one that has a fault.
 type Concluded = Result<Vec<Conclusion>, (usize, Error)>;

@@ -4,7 +4,7 @@
 //! holds for every later call in every process.
 
 use std::sync::{Arc, Weak};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use dashmap::DashMap;
 use foldhash::HashMap;
@@ -24,8 +24,6 @@ use crate::solve::Instrument;
 use crate::term::Text;
 
 const MAILBOX: usize = 256;
-/// An agent that has had no request for this long leaves memory.
-const IDLE: Duration = Duration::from_secs(300);
 
 /// Whose precedents a caller will look at.
 #[derive(Clone, Debug)]
@@ -73,7 +71,10 @@ pub struct View {
     pub precedents: HashMap<Text, Index>,
 }
 
-pub type Mailbox = mpsc::Sender<(Needs, oneshot::Sender<Result<View>>)>;
+type Mailbox = mpsc::Sender<(Needs, oneshot::Sender<Result<View>>)>;
+
+/// The agents that are in RAM, each with when it was last used.
+pub type Keepers = DashMap<Text, (Mailbox, Instant)>;
 
 impl Agent {
     /// The agent as it is now, whether or not it exists.
@@ -81,15 +82,28 @@ impl Agent {
         let ((reply, view), keepers) = (oneshot::channel(), &self.memory.keepers);
         let mut request = (needs, reply);
         loop {
-            let mailbox =
-                keepers.entry(self.name.clone()).or_insert_with(|| Keeper::spawn(self)).clone();
-            let Err(refused) = mailbox.send(request).await else { break };
-            keepers.remove_if(&self.name, |_, mailbox| mailbox.is_closed());
+            let Err(refused) = self.mailbox().send(request).await else { break };
+            keepers.remove_if(&self.name, |_, (mailbox, _)| mailbox.is_closed());
             request = refused.0;
         }
         view.await.unwrap_or_else(|_| {
             Err(StoreError::Failed("the agent stopped while reading its memory".into()).into())
         })
+    }
+
+    /// That of its keeper, which is started if need be. One that loses its place answers what it has, and ends.
+    fn mailbox(&self) -> Mailbox {
+        let (keepers, now) = (&self.memory.keepers, Instant::now());
+        if let Some(mut live) = keepers.get_mut(&self.name) {
+            live.1 = now;
+            return live.0.clone();
+        }
+        while keepers.len() >= self.memory.capacity.live_agents
+            && let Some((_, idlest)) = keepers.iter().map(|live| (live.1, live.key().clone())).min()
+        {
+            keepers.remove(&idlest);
+        }
+        keepers.entry(self.name.clone()).or_insert_with(|| (Keeper::spawn(self), now)).0.clone()
     }
 
     /// The agent as it is now, which must exist, as must any task that is needed.
@@ -191,18 +205,20 @@ impl Keeper {
 
     fn spawn(agent: &Agent) -> Mailbox {
         let (sender, mailbox) = mpsc::channel(MAILBOX);
-        tokio::spawn(Keeper::new(agent).serve(mailbox, Arc::downgrade(&agent.memory.keepers)));
+        let (keepers, idle) = (Arc::downgrade(&agent.memory.keepers), agent.memory.capacity.idle);
+        tokio::spawn(Keeper::new(agent).serve(mailbox, keepers, idle));
         sender
     }
 
     async fn serve(
         mut self,
         mut mailbox: mpsc::Receiver<(Needs, oneshot::Sender<Result<View>>)>,
-        keepers: Weak<DashMap<Text, Mailbox>>,
+        keepers: Weak<Keepers>,
+        idle: Duration,
     ) {
         let mut requests = Vec::new();
         loop {
-            match tokio::time::timeout(IDLE, mailbox.recv_many(&mut requests, MAILBOX)).await {
+            match tokio::time::timeout(idle, mailbox.recv_many(&mut requests, MAILBOX)).await {
                 Ok(0) => break,
                 Ok(_) => {}
                 // What arrived before the mailbox closed is still answered.
@@ -216,9 +232,9 @@ impl Keeper {
                 }));
             }
         }
-        keepers
-            .upgrade()
-            .map(|keepers| keepers.remove_if(&self.log.agent, |_, mailbox| mailbox.is_closed()));
+        keepers.upgrade().map(|keepers| {
+            keepers.remove_if(&self.log.agent, |_, (mailbox, _)| mailbox.is_closed())
+        });
     }
 
     async fn refresh(&mut self) -> Result<Arc<InForce>> {

@@ -163,6 +163,7 @@ impl Agent {
     /// # Errors
     /// There is no such task or strategy, or the strategy has a fault.
     pub async fn learn(&self, task: &str) -> Result<Learned> {
+        let _call = self.admit().await?;
         let mut learned = self.learn_for(task, None, true).await?;
         learned.reasons.extend(self.review(task, None, true).await);
         Ok(learned)
@@ -187,6 +188,7 @@ impl Agent {
         cause: Option<Cause>,
         is_due: bool,
     ) -> Result<Learned> {
+        let _undisturbed = self.quota.long_work.read().await;
         loop {
             let then = self.existing(Needs::Precedents(task.into())).await?;
             let mut study = self.study(&then, task, cause).await?;
@@ -317,7 +319,7 @@ impl Agent {
             }
             _ => 0,
         };
-        let is_resting = seen > 0 && last.is_resting(index.len(), knowledge);
+        let is_resting = seen > 0 && last.is_resting(index.total(), knowledge);
         // Its plan may still be running elsewhere, which feedback does not wait to find out.
         let is_cut_short = last.verdict == Verdict::Pending
             && cause == Cause::Teaching

@@ -121,7 +121,7 @@ impl Life {
         let is_resting = self
             .last
             .as_ref()
-            .is_some_and(|last| last.is_resting(index.len(), &self.world.knowledge));
+            .is_some_and(|last| last.is_resting(index.total(), &self.world.knowledge));
         if !is_due || is_resting || !self.world.knowledge.learns(strategy) {
             return (None, Ok(None));
         }

@@ -19,6 +19,8 @@ pub struct Limits {
     pub memory: usize,
     /// How long an inference method may take. Past it, its failure is recorded.
     pub deadline: Duration,
+    /// The size of the agent's log, in bytes. Once it is past this, nothing is added to it.
+    pub storage: u64,
 }
 
 impl Default for Limits {
@@ -30,6 +32,7 @@ impl Default for Limits {
             steps,
             memory,
             deadline: Duration::from_secs(120),
+            storage: 64 << 30,
         }
     }
 }

@@ -5,6 +5,7 @@
 //! | [`writer`] | memory | group commit |
 //! | [`keeper`] | agent in use | the current snapshot |
 //! | [`inference`] method | group of impasses | one run of a strategy |
+//! | [`tools`] call | call of a tool | a process or a connection, while it lasts |
 //! | step of a [`lesson`] | step of a plan | one action, on a draft |
 //!
 //! Heavy loops run on the [`compute`] pool, never on the executor.
@@ -15,6 +16,7 @@ mod answer;
 mod answered;
 mod answers;
 mod ask;
+mod asking;
 mod audit;
 mod backtest;
 mod backup;
@@ -50,8 +52,11 @@ mod proof;
 pub mod properties;
 mod proposals;
 mod query;
+mod queue;
+mod quota;
 mod rebuild;
 mod replay;
+mod retention;
 mod run;
 mod score;
 mod settle;
@@ -60,7 +65,9 @@ mod standing;
 mod status;
 mod strategies;
 mod teach;
+mod texts;
 mod theories;
+mod tools;
 mod transfer;
 mod verify;
 mod versions;
@@ -70,8 +77,8 @@ mod writer;
 use std::path::Path;
 use std::sync::Arc;
 
-use dashmap::DashMap;
 use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 pub use agents::ListedAgent;
 pub use answer::{Answer, Source};
@@ -98,10 +105,13 @@ pub use plan::{Domain, Ending, PlanStep, Planned, Search};
 pub use problems::{Column, Problems};
 pub use proposals::{Proposal, ProposalId};
 pub use query::Solutions;
+pub use queue::{Queue, Waiting};
+pub use quota::Capacity;
 pub use rebuild::Rebuilt;
 pub use replay::{
     Blamed, Candidate, Culprit, Difference, Edit, Effect, Effects, Parting, Replay, Replayed, Tally,
 };
+pub use retention::{Expired, Retention};
 pub use run::Lived;
 pub use score::Score;
 pub use standing::Standing;
@@ -109,6 +119,9 @@ pub use status::{Confusion, Period, Share, Status};
 pub use strategies::Strategy;
 pub use teach::{Created, Taught};
 pub use theories::{Loaded, LoadedTheory};
+#[cfg(feature = "http")]
+pub use tools::{Chat, Endpoint};
+pub use tools::{Tool, TryAgain};
 pub use transfer::{Export, Imported};
 pub use verify::Verified;
 
@@ -116,7 +129,8 @@ use crate::memory::{Sqlite, Store};
 use crate::reflect::{Bound, Tracer};
 use crate::term::{Term, Text};
 use extensions::Extensions;
-use keeper::Mailbox;
+use keeper::Keepers;
+use quota::{Quota, Quotas};
 use writer::Writer;
 
 /// The future of a large piece of work. Behind this type its code is compiled once, here, and not again in
@@ -138,7 +152,11 @@ pub async fn open(path: impl AsRef<Path>) -> Result<Agent> {
 pub struct Memory {
     store: Arc<dyn Store>,
     writer: Writer,
-    keepers: Arc<DashMap<Text, Mailbox>>,
+    keepers: Arc<Keepers>,
+    capacity: Capacity,
+    quotas: Arc<Quotas>,
+    /// The calls that have been admitted.
+    calls: TaskTracker,
 }
 
 impl Memory {
@@ -149,7 +167,14 @@ impl Memory {
     /// Outside a tokio runtime.
     pub fn new(path: impl AsRef<Path>) -> Memory {
         let store: Arc<dyn Store> = Arc::new(Sqlite::new(path.as_ref()));
-        Memory { writer: Writer::spawn(store.clone()), store, keepers: Arc::default() }
+        Memory {
+            writer: Writer::spawn(store.clone()),
+            store,
+            keepers: Arc::default(),
+            capacity: Capacity::default(),
+            quotas: Arc::default(),
+            calls: TaskTracker::new(),
+        }
     }
 
     /// The agent of this name. If there is none, `load`, `teach` and `run` create it, and other calls fail.
@@ -157,7 +182,10 @@ impl Memory {
         Agent {
             memory: self.clone(),
             name: name.into(),
+            quota: Quota::of(self, name),
             limits: Limits::default(),
+            retention: Retention::default(),
+            replies: None,
             strategy: None,
             max_error: None,
             as_of: None,
@@ -197,12 +225,16 @@ pub struct Progress {
 /// A named owner of theories and episodes. It is a cheap handle: clone it to use it from many tasks.
 ///
 /// Each call sees everything that was acknowledged before it, by any process. A call that fails
-/// leaves the memory as it was, but for the record of a lesson that failed.
+/// leaves the memory as it was, but for the record of a lesson that failed, and for [`Error::Unfinished`].
 #[derive(Clone)]
 pub struct Agent {
     memory: Memory,
     name: Text,
+    quota: Arc<Quota>,
     limits: Limits,
+    retention: Retention,
+    /// Its solves only call tools if it has these.
+    replies: Option<Arc<tools::Replies>>,
     strategy: Option<Term>,
     max_error: Option<f64>,
     as_of: Option<Moment>,
@@ -234,7 +266,7 @@ impl Agent {
         Agent { watcher: Some(Arc::new(watcher)), ..self }
     }
 
-    /// The same agent, whose inference methods stop once `token` is cancelled. Each is then a recorded
+    /// The same agent, whose inference methods and tools stop once `token` is cancelled. Each is then a recorded
     /// failure, and the call goes on without it. To end a whole call, drop its future.
     #[must_use]
     pub fn with_cancellation(self, token: CancellationToken) -> Agent {

@@ -126,7 +126,7 @@ impl Agent {
     }
 
     /// The last position that was written by a time.
-    async fn position_at(&self, time: i64, head: Head) -> Result<u64> {
+    pub(super) async fn position_at(&self, time: i64, head: Head) -> Result<u64> {
         let (mut known, mut most) = (0, head.position);
         while known < most
             && let Some(block) = self.log().block(known.midpoint(most) + 1).await?

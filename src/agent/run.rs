@@ -1,5 +1,6 @@
 //! Living through cases in order: answer, hear the truth, and go on with one more precedent.
 
+use super::asking::Failures;
 use super::keeper::Needs;
 use super::life::{Life, STRETCH};
 use super::teach::CHUNK;
@@ -29,8 +30,11 @@ impl Agent {
     /// As for [`Agent::teach`] and [`Agent::ask`].
     #[tracing::instrument(skip_all, fields(task = task))]
     pub async fn run(&self, task: &str, cases: Problems, answer: &str) -> Result<Lived> {
-        let name = Text::from(task);
+        let _call = self.admit().await?;
+        self.upkeep().await;
+        let (name, caller) = (Text::from(task), self.calling());
         loop {
+            let undisturbed = self.quota.long_work.read().await;
             let view = self.view(Needs::Precedents(name.clone())).await?;
             let (intake, mut taught) = self.read_cases(&view, task, &cases, answer).await?;
             // It always has a version of its own, to rebase, or to conflict with cases of the same task.
@@ -51,6 +55,7 @@ impl Agent {
             let (mut life, seen) = (Life::new(world, &name, index), draft.seen.position);
             life.last = self.last_lesson(task, Aim::Learn).await?;
 
+            let mut failures = Failures::default();
             let (mut rows, mut entries) = (Vec::with_capacity(taught.taught), Vec::new());
             for (row, truth) in intake
                 .answers
@@ -75,7 +80,7 @@ impl Agent {
                 let course =
                     rows.len().is_multiple_of(STRETCH).then(|| life.course().save()).flatten();
                 life.expect(intake.problem(row));
-                let job = self.solve(&life.world, task, &intake, vec![row]).await?.remove(0);
+                let job = caller.solve(&life.world, task, &intake, vec![row]).await?.remove(0);
                 let (id, snapshot) = (
                     draft.batch.id(entries.len()),
                     Snapshot { version: draft.version, position: seen, own: rows.len() as u64 },
@@ -89,6 +94,7 @@ impl Agent {
                 if let Entry::Episode(episode) = &entry {
                     life.hear_out(id, draft.batch.time(), episode).await;
                 }
+                failures.note(&entry);
                 rows.push((answer, truth.clone()));
                 entries.push(entry);
             }
@@ -96,6 +102,8 @@ impl Agent {
             drop((life, view));
             if let Some(shift) = self.store_evidence(draft, task).await? {
                 rows.iter_mut().for_each(|(answer, _)| answer.shift(seen, shift));
+                drop(undisturbed);
+                taught.warnings.extend(failures.warnings());
                 self.learn_from(task, &mut taught).await;
                 return Ok(Lived { rows, taught });
             }

@@ -1,14 +1,17 @@
-//! Drives attempts through the task loop, and fetches what they stop for: searches, episodes, and
-//! the conclusions of inference methods.
+//! Drives attempts through the task loop, and fetches what they stop for: searches, episodes, the
+//! replies of tools, independent subtasks, and the conclusions of inference methods.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use rayon::prelude::*;
+use tokio_util::task::AbortOnDropHandle;
+use tracing::Instrument;
 
 use super::compute;
-use super::{Agent, Error, Result};
+use super::{Agent, Boxed, Error, Result};
+use crate::memory::Outcome;
 use crate::recall::Distance;
 use crate::reflect::{Attempt, Impasse, Machines, Progress, Search, World};
 use crate::solve::SolveError;
@@ -180,6 +183,7 @@ impl Agent {
             }
             let sound = jobs.iter().take_while(|job| job.progress.is_ok()).count();
             if jobs[..sound].iter().any(Job::is_paused) {
+                let _turn = self.quota.turn(world.is_learning).await;
                 let (world, start) = (world.clone(), Instant::now());
                 let work = compute::start(world.is_learning, move || {
                     advance(&mut jobs[..sound], &world);
@@ -207,10 +211,16 @@ impl Agent {
             }
             let impasses: Vec<Arc<Impasse>> =
                 jobs[..sound].iter().filter_map(Job::impasse).cloned().collect();
+            let errands: Vec<_> = (0..sound)
+                .filter_map(|place| Some((place, self.errand(world, &mut jobs[place])?)))
+                .collect();
             if impasses.is_empty() && !jobs[..sound].iter().any(Job::is_paused) {
                 return Ok(Some(jobs));
             }
             let concluded = self.supervise(world, impasses).await;
+            for (place, errand) in errands {
+                jobs[place].attempt = joined(errand).await?;
+            }
             let mut stuck = jobs.iter_mut().filter(|job| job.impasse().is_some());
             match concluded {
                 Ok(conclusions) => stuck.zip(conclusions).for_each(|(job, conclusion)| {
@@ -225,4 +235,57 @@ impl Agent {
             }
         }
     }
+
+    /// Sends a job's attempt away, if it waits for a tool or for independent subtasks. It comes back with their results.
+    fn errand(
+        &self,
+        world: &Arc<World>,
+        job: &mut Job,
+    ) -> Option<AbortOnDropHandle<Result<Attempt>>> {
+        let Ok(Progress::Tool(_) | Progress::Together(_)) = job.progress else { return None };
+        let wanted = std::mem::replace(&mut job.progress, Ok(Progress::Paused));
+        let (agent, world, mut attempt) =
+            (self.clone(), world.clone(), std::mem::take(&mut job.attempt));
+        Some(spawn(Box::pin(async move {
+            match wanted {
+                Ok(Progress::Tool(call)) => attempt.replied(agent.call_tool(&world, *call).await?),
+                Ok(Progress::Together(attempts)) => {
+                    attempt.join(agent.side_by_side(&world, attempts).await?, &world)
+                }
+                _ => unreachable!("it is one of the two"),
+            }
+            Ok(attempt)
+        })))
+    }
+
+    /// Drives each attempt at its own pace. One that has a fault gets no outcome.
+    async fn side_by_side(
+        &self,
+        world: &Arc<World>,
+        attempts: Vec<Attempt>,
+    ) -> Result<Vec<(Attempt, Option<Outcome>)>> {
+        let start = |attempt| {
+            let (agent, world) = (self.clone(), world.clone());
+            spawn(Box::pin(async move {
+                agent.drive(&world, vec![Job::new(Ok(attempt), "independent")]).await
+            }))
+        };
+        let mut ended = Vec::new();
+        for run in attempts.into_iter().map(start).collect::<Vec<_>>() {
+            let Job { attempt, progress, .. } = joined(run).await?.remove(0);
+            ended.push((
+                attempt,
+                if let Ok(Progress::Done(outcome)) = progress { Some(outcome) } else { None },
+            ));
+        }
+        Ok(ended)
+    }
+}
+
+fn spawn<T: Send + 'static>(work: Boxed<'static, T>) -> AbortOnDropHandle<T> {
+    AbortOnDropHandle::new(tokio::spawn(work.in_current_span()))
+}
+
+async fn joined<T>(task: AbortOnDropHandle<T>) -> T {
+    task.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
 }

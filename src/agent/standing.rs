@@ -10,7 +10,7 @@ use super::feedback::Recorded;
 use super::keeper::Needs;
 use super::log::Logged;
 use super::{Agent, Result};
-use crate::memory::{Entry, Episode, EpisodeId};
+use crate::memory::{Entry, Episode, EpisodeId, Witness};
 use crate::recall::Kind;
 use crate::term::{Term, Text};
 
@@ -61,7 +61,10 @@ impl Agent {
             .collect();
         let feedback = self.entries(positions).await?;
         let is_audit = |since| {
-            matches!(feedback.get(&since), Some((_, Entry::Feedback { audited: true, .. }, _)))
+            matches!(
+                feedback.get(&since),
+                Some((_, Entry::Feedback { by: Witness::Auditor, .. }, _))
+            )
         };
         let standing = |(id, episode): (&EpisodeId, Option<Episode>)| {
             let episode = episode?;

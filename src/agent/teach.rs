@@ -67,7 +67,8 @@ impl Agent {
     /// # Errors
     /// As for [`Agent::store`]. A fault in learning is a warning, since the cases are stored by then.
     pub async fn teach(&self, task: &str, cases: Problems, answer: &str) -> Result<Taught> {
-        let mut taught = self.store(task, cases, answer).await?;
+        let _call = self.admit().await?;
+        let mut taught = self.store_admitted(task, cases, answer).await?;
         self.learn_from(task, &mut taught).await;
         Ok(taught)
     }
@@ -89,8 +90,14 @@ impl Agent {
     ///
     /// # Errors
     /// There is no such field, a value does not fit its kind, or a table lacks a column.
-    #[tracing::instrument(skip_all, fields(task = task))]
     pub async fn store(&self, task: &str, cases: Problems, answer: &str) -> Result<Taught> {
+        let _call = self.admit().await?;
+        self.store_admitted(task, cases, answer).await
+    }
+
+    #[tracing::instrument(name = "store", skip_all, fields(task = task))]
+    async fn store_admitted(&self, task: &str, cases: Problems, answer: &str) -> Result<Taught> {
+        self.upkeep().await;
         loop {
             let view = self.view(Needs::Precedents(task.into())).await?;
             let (intake, mut taught) = self.read_cases(&view, task, &cases, answer).await?;

@@ -172,11 +172,12 @@ fn read(file: &str, text: &str) -> Result<(Vec<Block>, u64, Imported)> {
     Ok((blocks, heading.in_force, imported))
 }
 
-/// Lays entries out as their commits did: a version alone, and theories apart from episodes.
+/// Lays entries out as their commits did: a version or what has expired alone, and theories apart from episodes.
 fn encode(entries: Vec<Logged>) -> Vec<Block> {
     let key = |(id, entry, time): &Logged| {
-        let version = matches!(entry, Entry::Version(_)).then_some(id.position());
-        (id.tag(), *time, version, matches!(entry, Entry::Theory(_)))
+        let alone =
+            matches!(entry, Entry::Version(_) | Entry::Expired(..)).then_some(id.position());
+        (id.tag(), *time, alone, matches!(entry, Entry::Theory(_)))
     };
     let runs: Vec<(EpisodeId, i64, usize)> = entries
         .chunk_by(|a, b| key(a) == key(b))
@@ -194,14 +195,20 @@ fn encode(entries: Vec<Logged>) -> Vec<Block> {
 fn compile(blocks: &[Block], position: u64) -> Result<()> {
     let entry = |position: u64| {
         let block = &blocks[blocks.partition_point(|block| block.last() < position)];
-        Result::Ok(block.decode()?.0.swap_remove((position - block.first) as usize).1)
+        Result::Ok(
+            block
+                .decode()?
+                .0
+                .into_iter()
+                .nth((position - block.first) as usize)
+                .map(|(_, entry)| entry),
+        )
     };
-    let Entry::Version(version) = entry(position)? else {
-        unreachable!("the log has been audited")
-    };
+    let expired = || Error::Input("the version in force, or a theory of it, has expired".into());
+    let Some(Entry::Version(version)) = entry(position)? else { return Err(expired()) };
     let theory = |position| match entry(position)? {
-        Entry::Theory(theory) => restored(theory),
-        _ => unreachable!("the log has been audited"),
+        Some(Entry::Theory(theory)) => restored(theory),
+        _ => Err(expired()),
     };
     let [theories, strategies] = [version.theories, version.strategies]
         .map(|shelf| shelf.into_iter().map(theory).collect::<Result<_>>());

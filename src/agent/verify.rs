@@ -272,7 +272,7 @@ mod tests {
             problem: problem.clone(),
             answer: "a".into(),
             trial: Term::Null,
-            audited: false,
+            by: crate::memory::Witness::Person,
         };
         let mut batch = Batch::new(head.position, 0, 0);
         (0..4).for_each(|_| _ = batch.push(case(Some("a".into()))));

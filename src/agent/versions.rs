@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::compute::compute;
 use super::keeper::View;
 use super::log::Log;
-use super::{Agent, Result};
+use super::{Agent, Error, Result};
 use crate::memory::{Batch, Change, Committed, Entry, Head, StoreError, StoredTheory, Write};
 use crate::recall::Schema;
 use crate::reflect::{Knowledge, Schemas, shipped_strategies};
@@ -346,11 +346,21 @@ impl Agent {
         if draft.batch.len() == 0 {
             return Ok(Some(0));
         }
+        self.check_room(draft.seen)?;
         let change = Change::Append { blocks: draft.batch.into_blocks(), version: draft.head };
         self.write(draft.seen, change).await
     }
 
-    /// The same for any change.
+    pub(super) fn check_room(&self, head: Head) -> Result<()> {
+        let limit = self.limits.storage;
+        if head.usage.bytes < limit {
+            Ok(())
+        } else {
+            Err(Error::Full { agent: self.name.to_string(), limit })
+        }
+    }
+
+    /// Commits any change, as [`Agent::commit`] does a draft.
     pub(super) async fn write(&self, seen: Head, change: Change) -> Result<Option<u64>> {
         let write = Write { agent: self.name.clone(), seen, change };
         Ok(match self.memory.writer.commit(write).await? {

@@ -14,9 +14,10 @@ use super::{
 };
 use crate::memory::{
     Asked, Basis, Cited, Entry, EpisodeId, ImpasseKind, Move, Outcome, Resolution, Series,
+    TrackRecord,
 };
 use crate::recall::{Index, Kind, Measure, Wording, as_given, leaves};
-use crate::reflect::{Attempt, World};
+use crate::reflect::{Attempt, Method, World};
 use crate::solve::{Budget, Instrument};
 use crate::term::{Term, Text};
 use crate::theory::ClauseId;
@@ -82,9 +83,14 @@ impl Agent {
                 ground: Ground::Subtask {
                     episode: id.part(index),
                     task: subtask.task.clone(),
-                    problem: (subtask.problem != problem)
+                    problem: (as_given(&subtask.problem) != as_given(&problem))
                         .then(|| as_given(&subtask.problem).into_owned()),
-                    answer: subtask.outcome.answer.clone(),
+                    answer: subtask.outcome.answer.as_ref().map(|answer| {
+                        subtask
+                            .outcome
+                            .resolution()
+                            .map_or_else(|| answer.clone(), |met| context.named(answer, met.kind))
+                    }),
                     abandoned: subtask.abandoned,
                 },
                 because: context.explain(&subtask.task, &subtask.problem, &subtask.outcome).await?,
@@ -117,7 +123,8 @@ impl Context<'_> {
         let is_spent = |resolution: &Resolution| resolution.kind == ImpasseKind::BudgetSpent;
         let runaway =
             outcome.resolution().is_some_and(is_spent).then(|| failed.split_off_last()).flatten();
-        let mut reasons = self.retrace(problem, &failed[..failed.len().min(WIDEST)], false).await;
+        let mut reasons = self.skipped(task, problem, outcome);
+        reasons.extend(self.retrace(problem, &failed[..failed.len().min(WIDEST)], false).await);
         reasons.extend(omitted(failed.len().saturating_sub(WIDEST), "methods that failed"));
         if let Some(method) = runaway.and_then(|runaway| self.world.knowledge.numbered(*runaway)) {
             reasons.push(
@@ -136,6 +143,9 @@ impl Context<'_> {
             Basis::Bound(failure) => {
                 reasons.push(Ground::Bound { failure: failure.as_deref().map(String::from) }.into())
             }
+            Basis::Tool(cost, failure) => reasons.push(
+                Ground::Tool { cost: *cost, failure: failure.as_deref().map(String::from) }.into(),
+            ),
             Basis::Unfinished => reasons.push(Ground::Unfinished.into()),
             Basis::Erased => {
                 let what = "the answer and its reasons, which repeated something forgotten".into();
@@ -143,11 +153,59 @@ impl Context<'_> {
             }
             Basis::Impasse(resolution) => {
                 reasons.push(self.impasse(task, problem, resolution).await?);
-                let fallback = outcome.answer.clone().filter(|_| resolution.answer.is_none());
+                let tool = self.world.knowledge.teacher(task).cloned().unwrap_or_default();
+                let taught = outcome.taught().cloned().map(|answer| {
+                    let audited = outcome
+                        .has(&Move::Audited)
+                        .then(|| outcome.own_answer().cloned())
+                        .flatten();
+                    Ground::Teacher { tool, answer, audited }.into()
+                });
+                let fallback = outcome
+                    .answer
+                    .clone()
+                    .filter(|_| resolution.answer.is_none() && taught.is_none());
+                reasons.extend(taught);
                 reasons.extend(fallback.map(|answer| Ground::Fallback { answer }.into()));
             }
         }
         Ok(reasons)
+    }
+
+    /// The methods that a choice passed over: those that had failed on like problems, or are written before the one that answered.
+    fn skipped(&self, task: &str, problem: &Term, outcome: &Outcome) -> Vec<Reason> {
+        let chooser = self.world.knowledge.choosers.get(task);
+        let choice = self
+            .asked
+            .subtasks
+            .iter()
+            .find(|part| Some(&part.task) == chooser && part.problem == *problem);
+        let records = choice
+            .and_then(|choice| choice.outcome.resolution())
+            .into_iter()
+            .flat_map(Resolution::track_records);
+        let mut is_earlier = true;
+        let skipped = records.filter(|record| {
+            is_earlier &= outcome.method() != Some(record.method);
+            (is_earlier || record.failed > 0)
+                && outcome.method() != Some(record.method)
+                && !outcome.failed.contains(&record.method)
+        });
+        let ground = |&TrackRecord { method, tried, failed, .. }| {
+            Ground::Skipped { method: self.name(method), tried, failed }.into()
+        };
+        skipped.take(WIDEST).map(ground).collect()
+    }
+
+    /// A method's own name, or else that of the one tool that it calls, or else its place.
+    fn name(&self, method: ClauseId) -> String {
+        let knowledge = &self.world.knowledge;
+        let Some(Method { clause, .. }) = knowledge.numbered(method) else {
+            return format!("clause {}", method.0);
+        };
+        let reach = knowledge.reach_of_method(clause);
+        let name = clause.name.as_ref().or(reach.tools.first().filter(|_| reach.tools.len() == 1));
+        name.map_or_else(|| format!("the method at {}", clause.place), ToString::to_string)
     }
 
     /// Runs methods again. They all `held`, or all failed.
@@ -235,7 +293,13 @@ impl Context<'_> {
                         .into(),
                     )
                 }
-                Move::Withheld(_) | Move::Confidence(_) | Move::Bounded(..) => {}
+                &Move::Weighed(TrackRecord { method, tried, failed, cost }) => because
+                    .push(Ground::Record { method: self.name(method), tried, failed, cost }.into()),
+                Move::Withheld(_)
+                | Move::Confidence(_)
+                | Move::Bounded(..)
+                | Move::Deferred
+                | Move::Audited => {}
                 Move::Matched(count, criteria) => {
                     let criteria = criteria.items().iter().map(Term::to_string).collect();
                     because.push(Ground::Matched { count: *count, criteria }.into());
@@ -252,10 +316,27 @@ impl Context<'_> {
         let ground = Ground::Impasse {
             cause: *kind,
             strategy: strategy.to_string(),
-            answer: answer.clone(),
+            answer: answer
+                .as_ref()
+                .or(resolution.withheld().filter(|_| moves.contains(&Move::Audited)))
+                .map(|answer| self.named(answer, *kind)),
             failure,
         };
         Ok(Reason { ground, because })
+    }
+
+    /// An answer in which, if it is a choice among methods, each of those has its name.
+    fn named(&self, answer: &Term, kind: ImpasseKind) -> Term {
+        match (answer.as_goal(), kind) {
+            (Some(("clause", [Term::Int(id)])), ImpasseKind::SeveralMethods)
+                if let name = self.name(ClauseId(*id as u32))
+                    && !name.contains(' ') =>
+            {
+                name.as_str().into()
+            }
+            (None, ImpasseKind::SeveralMethods) => answer.map(|each| self.named(each, kind)),
+            _ => answer.clone(),
+        }
     }
 
     /// The record of a method, if it is one of a model's rules.
@@ -307,7 +388,7 @@ impl Context<'_> {
             Ok(recorded) => recorded.episode,
             Err(Error::NoEpisode(_)) => {
                 return Ok(Ground::Omitted {
-                    what: format!("precedent {episode}, which has been forgotten"),
+                    what: format!("precedent {episode}, which has been forgotten or has expired"),
                 });
             }
             Err(other) => return Err(other),

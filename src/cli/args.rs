@@ -32,6 +32,9 @@ pub struct Global {
     /// The agent within the memory
     #[arg(long, global = true, default_value = "default", value_name = "NAME", value_parser = NonEmptyStringValueParser::new())]
     pub agent: String,
+    /// The file that binds tools and sets retention, in place of mma.toml beside the memory
+    #[arg(long, global = true, env = "MMA_CONFIG", value_name = "FILE")]
+    pub config: Option<PathBuf>,
     /// Write JSON Lines, and nothing else, to standard output
     #[arg(long, global = true)]
     pub json: bool,
@@ -53,6 +56,9 @@ pub struct Global {
     /// The size of one problem
     #[arg(long, global = true, default_value_t = (Limits::default().problem_bytes >> 20) as u32, value_name = "MIB", value_parser = clap::value_parser!(u32).range(1..=64))]
     max_problem_size: u32,
+    /// The size of one agent's log
+    #[arg(long, global = true, default_value = "64GiB", value_name = "SIZE", value_parser = massive_memory::input::size)]
+    max_storage: u64,
 }
 
 impl Global {
@@ -63,6 +69,7 @@ impl Global {
             memory: bytes(self.max_memory),
             nesting: self.max_nesting as usize,
             problem_bytes: bytes(self.max_problem_size),
+            storage: self.max_storage,
             ..Limits::default()
         }
     }
@@ -111,6 +118,8 @@ pub enum Command {
         override_usage = "mma feedback [OPTIONS] <EPISODE> <ANSWER>\n       mma feedback [OPTIONS] --file <FILE>"
     )]
     Feedback(Hearing),
+    /// Work through the problems that had no answer, and a sample of those that had
+    Review(crate::review::Args),
     /// Show each task's precedents, accuracy, coverage, sources and confusions
     Status {
         /// Only this task
@@ -187,6 +196,8 @@ pub enum Command {
     History(crate::history::Command),
     /// Erase episodes for good, with all that derives from them
     Forget(crate::forget::Args),
+    /// Drop old records, and keep what has been learned
+    Expire(crate::expire::Args),
     #[command(flatten)]
     Transfer(crate::transfer::Command),
     #[command(flatten)]

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use massive_memory::input::{self, Contents, Options};
 use massive_memory::{
     Agent, Answer, EpisodeId, Evaluated, Evaluation, Feedback, Loaded, Moment, Problems, Recall,
-    Split, Term, Text, Theory,
+    Retention, Split, Term, Text, Theory,
 };
 use serde::Serialize;
 use serde_json::json;
@@ -16,12 +16,16 @@ use crate::args::{
 use crate::destination::Destination;
 use crate::output::{Failure, Output, Result};
 use crate::report::{self, Tally};
+use crate::signals::Accepted;
 use crate::{chart, status};
 
 pub struct Session {
     pub agent: Agent,
     pub output: Output,
     pub global: Global,
+    pub accepted: Accepted,
+    /// That of the configuration.
+    pub retention: Retention,
 }
 
 /// A row of `run`.
@@ -62,6 +66,7 @@ impl Session {
             Command::Teach { cases, no_learn } => {
                 let (Cases { task, file, reading, .. }, answer) = (&cases, cases.answer()?);
                 let cases = self.read(file, reading, Some(answer)).await?;
+                self.accepted.set(true);
                 let taught = if no_learn {
                     output.during("teaching", agent.store(task, cases, answer)).await?
                 } else {
@@ -77,6 +82,8 @@ impl Session {
                 self.ask(question, out, &agent).await
             }
             Command::Feedback(hearing) => self.feedback(hearing).await,
+            Command::Review(args) => self.review(args).await,
+            Command::Expire(args) => self.expire(args).await,
             Command::Status { task } => {
                 let tasks = output.during("counting", agent.status(task.as_deref())).await?;
                 let none = "no task has been taught, declared or asked yet";
@@ -148,7 +155,12 @@ impl Session {
             }
             None => (self.problems(question).await?.1, None),
         };
-        let answers = self.output.during("answering", agent.ask_all(&task, problems)).await?;
+        self.accepted.set(true);
+        let answers = self.output.during("answering", agent.ask_all(&task, problems)).await;
+        if let Err(massive_memory::Error::Unfinished { answers, .. }) = &answers {
+            self.list(answers)?;
+        }
+        let answers = answers?;
         self.output.notes("warning", &answers.warnings);
         match back {
             Some((table, destination)) => {
@@ -183,6 +195,7 @@ impl Session {
         }
         let episode = self.episode(&episode.unwrap_or_default()).await?;
         let answer = self.value(&answer.unwrap_or_default());
+        self.accepted.set(true);
         let feedback = Feedback { audited: audit, ..Feedback::new(episode, answer.clone()) };
         self.output.notes("warning", self.agent.feedback_all(&[feedback]).await?);
         self.output.one(json!({"episode": episode, "answer": answer}), |_| {
@@ -193,6 +206,7 @@ impl Session {
     async fn run(&self, cases: Cases, agent: &Agent) -> Result {
         let (Cases { task, file, reading, .. }, answer) = (&cases, cases.answer()?);
         let cases = self.read(file, reading, Some(answer)).await?;
+        self.accepted.set(true);
         let lived = self.output.during("living", agent.run(task, cases, answer)).await?;
         self.announce(&lived.taught.created, &lived.taught.warnings);
         if self.output.json {
@@ -368,7 +382,7 @@ impl Session {
     }
 
     /// JSON, or else plain text.
-    fn value(&self, text: &str) -> Term {
+    pub fn value(&self, text: &str) -> Term {
         Term::from_json(text, self.global.limits().nesting).unwrap_or_else(|_| text.into())
     }
 

@@ -3,9 +3,11 @@
 #![forbid(unsafe_code)]
 
 mod args;
+mod binding;
 mod chart;
 mod commands;
 mod destination;
+mod expire;
 mod explain;
 mod fit;
 mod forget;
@@ -17,14 +19,16 @@ mod plan;
 mod repl;
 mod replay;
 mod report;
+mod review;
 mod round_trip;
+mod signals;
 mod status;
 mod transfer;
 
 use std::process::ExitCode;
 
-use clap::Parser;
-use massive_memory::Memory;
+use clap::{CommandFactory, FromArgMatches};
+use massive_memory::{Error, Memory};
 use tracing::Level;
 use tracing_subscriber::fmt::format::FmtSpan;
 
@@ -37,7 +41,9 @@ use output::{Failure, Output};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> ExitCode {
-    let Args { global, command } = Args::parse();
+    let matches = binding::with_flag(Args::command()).get_matches();
+    let Args { global, command } =
+        Args::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let (level, spans) =
         if global.verbose { (Level::DEBUG, FmtSpan::CLOSE) } else { (Level::WARN, FmtSpan::NONE) };
     tracing_subscriber::fmt()
@@ -56,27 +62,47 @@ fn main() -> ExitCode {
     };
     let runtime =
         builder.thread_stack_size(8 << 20).enable_all().build().expect("a runtime can be started");
+    let output = Output::new(global.json);
     let done = runtime.block_on(async {
-        let output = Output::new(global.json);
-        let agent = Memory::new(&global.memory)
-            .agent(&global.agent)
+        let config = binding::config(&global, &matches)?;
+        let agent = config
+            .apply(Memory::new(&global.memory).agent(&global.agent))
             .with_limits(global.limits())
             .with_progress(output.watcher());
         let agent = match global.max_error {
             Some(rate) => agent.with_max_error(rate)?,
             None => agent,
         };
-        let session = Session { agent, output, global };
-        let done = if let Command::Repl = command {
-            repl::run(&session).await
-        } else {
-            session.perform(command).await
+        let (output, accepted, retention) =
+            (output.clone(), signals::Accepted::default(), config.retention);
+        // Without it a signal ends the process at once, which loses nothing that was acknowledged.
+        drop(signals::watch(agent.clone(), accepted.clone()));
+        let session = Session { agent, output, global, accepted, retention };
+        let done = match command {
+            Command::Repl => repl::run(&session).await,
+            Command::Ask { .. } | Command::Run { .. } if !config.tools.is_empty() => {
+                tokio::select! {
+                    done = session.perform(command) => done,
+                    // Tools have process groups of their own, so Ctrl-C does not reach them. Dropping their calls does.
+                    Ok(()) = tokio::signal::ctrl_c() => Err(Failure::Interrupted),
+                }
+            }
+            _ => session.perform(command).await,
         };
-        done.inspect_err(|failure| session.output.fail(failure))
+        session.agent.close_tools().await;
+        done
     });
-    match done {
+    match done.inspect_err(|failure| output.fail(failure)) {
         Ok(()) | Err(Failure::Closed) => ExitCode::SUCCESS,
         Err(Failure::Usage(_)) => ExitCode::from(2),
+        Err(Failure::Interrupted) => {
+            runtime.shutdown_timeout(std::time::Duration::from_secs(1));
+            ExitCode::from(130)
+        }
+        Err(Failure::Agent(Error::Closed)) => signals::TERMINATED.into(),
+        Err(Failure::Agent(Error::Unfinished { cause, .. })) if matches!(*cause, Error::Closed) => {
+            signals::TERMINATED.into()
+        }
         Err(_) => ExitCode::FAILURE,
     }
 }

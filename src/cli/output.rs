@@ -21,6 +21,8 @@ pub enum Failure {
     Other(String),
     #[error("{0}")]
     Usage(&'static str),
+    #[error("interrupted")]
+    Interrupted,
     /// Whoever read the output has had enough.
     #[error("the output was closed")]
     Closed,

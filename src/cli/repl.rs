@@ -42,9 +42,13 @@ pub async fn run(session: &Session) -> Result {
             "quit" | "exit" | "halt." => break,
             line => tokio::select! {
                 done = perform(session, line) => done,
-                Ok(()) = tokio::signal::ctrl_c() => Err(Failure::Other("interrupted".into())),
+                Ok(()) = tokio::signal::ctrl_c() => Err(Failure::Interrupted),
             },
         };
+        session.accepted.set(false);
+        if session.agent.memory().is_closed() {
+            return done;
+        }
         match done {
             Err(Failure::Closed) => return done,
             Err(failure) => {

@@ -142,6 +142,7 @@ pub fn difference(one: &Difference, with_agent: bool) -> String {
     let whose = if with_agent { format!(" of agent {agent}") } else { String::new() };
     let answers = match effect {
         Effect::Fault => format!("{}, now a fault", told(&one.was)),
+        Effect::Unrecorded => format!("{}, now not known", told(&one.was)),
         _ if one.was == one.now => format!("still {}", told(&one.now)),
         _ => format!("{}, now {}", told(&one.was), told(&one.now)),
     };
@@ -155,7 +156,7 @@ pub fn difference(one: &Difference, with_agent: bool) -> String {
     if let Some(clause) = &one.clause {
         text += &format!("  by the {} clause at {}: {}\n", clause.edit, clause.place, clause.text);
     }
-    if one.clause.is_none() || *effect == Effect::Fault {
+    if one.clause.is_none() || matches!(effect, Effect::Fault | Effect::Unrecorded) {
         text += &format!("  step {} was: {}\n  and is now: {}\n", step.number, step.was, step.now);
     }
     text
@@ -192,13 +193,19 @@ pub fn tallied(tally: &Tally) -> String {
             [effects.fixed, effects.broken, effects.unanswered].map(count);
         let faults =
             (effects.faults > 0).then(|| format!(", {}", counted(effects.faults, "fault")));
+        let unrecorded = (effects.unrecorded > 0)
+            .then(|| format!(", {} in need of a tool", count(effects.unrecorded)));
         text += &format!(
-            " ({fixed} fixed, {broken} broken, {unanswered} newly unanswered{})",
-            faults.unwrap_or_default()
+            " ({fixed} fixed, {broken} broken, {unanswered} newly unanswered{}{})",
+            faults.unwrap_or_default(),
+            unrecorded.unwrap_or_default()
         );
     }
     if tally.erased > 0 {
-        text += &format!(", {} different since something was forgotten", count(tally.erased));
+        text += &format!(
+            ", {} different since something was forgotten or has expired",
+            count(tally.erased)
+        );
     }
     text + "."
 }

@@ -3,6 +3,7 @@
 //! Where a file has more than one fair reading, it is refused with a message that names the option
 //! which settles it. A [`Table`] can be written back with answers, and read again as a [`Review`].
 
+mod config;
 mod dates;
 mod delimited;
 mod examples;
@@ -25,6 +26,7 @@ use std::path::Path;
 
 use encoding_rs::{Encoding, UTF_8};
 
+pub use config::{Config, duration, size};
 pub use dates::DateOrder;
 pub use examples::is_prolog;
 pub use numbers::Decimal;

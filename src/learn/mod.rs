@@ -1,19 +1,25 @@
 //! Pure primitives of learning, over rows of an index. They know nothing of actors or storage.
 
 pub mod abduce;
+mod audits;
+mod cover;
 mod determination;
 mod fit;
+mod likeness;
 pub mod narrowing;
 pub mod network;
 mod ranks;
 mod splits;
 
+pub(crate) use audits::{is_sampled, is_slipping};
+pub(crate) use cover::most_telling;
 pub(crate) use determination::determination;
 pub use fit::Fit;
 pub(crate) use fit::{
     Condition, Course, Desk, Doubt, Estimate, FEWEST, Model, Pace, Relation, Rule, STEPS,
     fewest_for, other_weight,
 };
+pub(crate) use likeness::like_problems;
 pub(crate) use ranks::Ranks;
 pub(crate) use splits::Splits;
 

@@ -13,11 +13,15 @@ use crate::term::Text;
 /// Reading one entry decodes its whole block, so a block is closed at about this many bytes.
 const BLOCK_BYTES: usize = 48 << 10;
 
+/// About what a store needs for a block besides its body.
+const LABEL_BYTES: u64 = 100;
+
 /// Consecutive entries, encoded.
 #[derive(Clone, Debug)]
 pub struct Block {
     /// The position of the first entry. It is provisional until the block is committed.
     pub first: u64,
+    /// How many positions its entries take.
     pub count: u64,
     /// The task that some of the entries are evidence for, or were until they were erased, or else
     /// the [chain](Entry::chain) of its lessons. A block serves at most one.
@@ -30,6 +34,11 @@ pub struct Block {
 impl Block {
     pub fn last(&self) -> u64 {
         self.first + self.count - 1
+    }
+
+    /// What it counts for in its agent's [usage](super::Usage).
+    pub fn bytes(&self) -> u64 {
+        self.body.len() as u64 + LABEL_BYTES
     }
 
     /// Encodes entries of one commit whose positions are final. They start with this id.
@@ -51,7 +60,7 @@ impl Block {
     /// The entries with their ids, and when they were written, in seconds since 1970.
     pub fn decode(&self) -> Result<(Vec<(EpisodeId, Entry)>, i64), StoreError> {
         let (header, entries) = codec::decode_entries(&self.body, self.first)
-            .filter(|(_, entries)| entries.len() as u64 == self.count)
+            .filter(|(_, entries)| positions(entries) == self.count)
             .ok_or_else(|| self.damaged())?;
         Ok((
             (self.first..)
@@ -92,11 +101,15 @@ fn parts<'a>(entries: impl IntoIterator<Item = &'a Entry>) -> u8 {
     entries.into_iter().fold(0, |parts, entry| parts | Part::bits_of(entry))
 }
 
+fn positions(entries: &[Entry]) -> u64 {
+    if let [only] = entries { only.span() } else { entries.len() as u64 }
+}
+
 fn encode(header: Header, entries: &[Entry]) -> Block {
     let evidence = entries.iter().find_map(Entry::chain).map(Cow::into_owned);
     Block {
         first: header.assumed,
-        count: entries.len() as u64,
+        count: positions(entries),
         evidence,
         parts: parts(entries),
         body: codec::encode_entries(header, entries),
@@ -166,7 +179,7 @@ impl Batch {
             };
             let (taken, rest) = entries.split_at(entries.iter().take_while(fits).count());
             blocks.push(encode(Header { assumed, ..self.header }, taken));
-            (entries, assumed) = (rest, assumed + taken.len() as u64);
+            (entries, assumed) = (rest, assumed + positions(taken));
         }
         blocks
     }

@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use super::lesson::{Lesson, State};
 use super::terms::{Reader, Terms};
 use super::{
-    Asked, Basis, Cited, Entry, Episode, EpisodeId, ImpasseKind, Move, Outcome, Resolution, Series,
-    Snapshot, StoredTheory, Subtask,
+    Asked, Basis, Bill, Cited, Entry, Episode, EpisodeId, ImpasseKind, Move, Outcome, Resolution,
+    Series, Snapshot, StoredTheory, Subtask, TrackRecord, Witness,
 };
 use crate::term::{Term, Text};
 use crate::theory::{ClauseId, Footing, Version};
@@ -87,12 +87,16 @@ enum StoredEntry<'a> {
     Feedback {
         task: &'a str,
         episode: u64,
-        audited: bool,
+        by: u8,
     },
     Erased(Vec<(&'a str, bool)>),
     /// As JSON.
     Lesson(String),
+    Expired(u64, Vec<(&'a str, bool)>),
+    Dismissed(u64),
 }
+
+const WITNESSES: [Witness; 3] = [Witness::Person, Witness::Auditor, Witness::Teacher];
 
 #[derive(Serialize, Deserialize)]
 struct StoredAsk<'a> {
@@ -112,12 +116,19 @@ struct StoredAsk<'a> {
 /// Takes the answer if there is one.
 #[derive(Serialize, Deserialize)]
 struct StoredOutcome<'a> {
-    answered: bool,
+    ending: StoredEnding,
     /// Runs of consecutive ids, as the first and the count. They are short, so that a few bytes
     /// cannot stand for very many.
     failed: Vec<(u32, u8)>,
     #[serde(borrow)]
     basis: StoredBasis<'a>,
+}
+
+#[derive(Serialize, Deserialize)]
+enum StoredEnding {
+    Unanswered,
+    Answered,
+    Billed { answered: bool, replied: bool, costs: Vec<(u32, f32)> },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -135,9 +146,10 @@ enum StoredBasis<'a> {
     },
     Unfinished,
     Erased,
+    Tool(f32, Option<&'a str>),
 }
 
-/// The first three and the last each take a term.
+/// The first three, `Withheld` and `Searched` each take a term.
 #[derive(Serialize, Deserialize)]
 enum StoredMove<'a> {
     Lost(Option<&'a str>),
@@ -154,6 +166,10 @@ enum StoredMove<'a> {
     Withheld,
     Searched,
     Remarked(&'a str),
+    Deferred,
+    Audited,
+    /// The method, its tries and its failures.
+    Weighed([u32; 3], f32),
 }
 
 /// About how many bytes an entry takes.
@@ -177,7 +193,7 @@ pub fn estimate(entry: &Entry) -> usize {
             theory.source.len() + theory.model.as_ref().map_or(0, |model| model.len())
         }
         Entry::Lesson(_) => 4096,
-        Entry::Version(_) | Entry::Erased(_) => 32,
+        Entry::Version(_) | Entry::Erased(_) | Entry::Expired(..) | Entry::Dismissed(_) => 32,
     }
 }
 
@@ -225,17 +241,25 @@ fn store<'a>(entry: &'a Entry, terms: &mut Terms<'a>) -> StoredEntry<'a> {
                 asked: asked.as_ref().map(|asked| store_ask(asked, problem, terms)),
             }
         }
-        Entry::Feedback { task, episode, problem, answer, trial, audited } => {
+        Entry::Feedback { task, episode, problem, answer, trial, by } => {
             [problem, answer, trial].into_iter().for_each(|term| terms.push(term));
-            StoredEntry::Feedback { task, episode: episode.0, audited: *audited }
+            StoredEntry::Feedback { task, episode: episode.0, by: *by as u8 }
         }
         Entry::Lesson(lesson) => {
             StoredEntry::Lesson(serde_json::to_string(lesson).expect("a lesson has text for keys"))
         }
-        Entry::Erased(lost) => {
-            StoredEntry::Erased(lost.iter().map(|lost| (lost.task.as_str(), lost.asks)).collect())
-        }
+        Entry::Erased(lost) => StoredEntry::Erased(store_series(lost)),
+        Entry::Expired(count, lost) => StoredEntry::Expired(*count, store_series(lost)),
+        Entry::Dismissed(episode) => StoredEntry::Dismissed(episode.0),
     }
+}
+
+fn store_series(all: &[Series]) -> Vec<(&str, bool)> {
+    all.iter().map(|series| (series.task.as_str(), series.asks)).collect()
+}
+
+fn load_series(all: Vec<(&str, bool)>) -> Vec<Series> {
+    all.into_iter().map(|(task, asks)| Series { task: task.into(), asks }).collect()
 }
 
 fn store_ask<'a>(asked: &'a Asked, problem: &Term, terms: &mut Terms<'a>) -> StoredAsk<'a> {
@@ -264,6 +288,7 @@ fn store_outcome<'a>(outcome: &'a Outcome, terms: &mut Terms<'a>) -> StoredOutco
         Basis::Method(clause) => StoredBasis::Method(clause.0),
         Basis::Learned(clause) => StoredBasis::Learned(clause.0),
         Basis::Bound(failure) => StoredBasis::Bound(failure.as_deref()),
+        Basis::Tool(cost, failure) => StoredBasis::Tool(*cost, failure.as_deref()),
         Basis::Impasse(resolution) => {
             let Resolution { kind, strategy, answer, precedents, moves } = &**resolution;
             terms.push(strategy);
@@ -282,7 +307,15 @@ fn store_outcome<'a>(outcome: &'a Outcome, terms: &mut Terms<'a>) -> StoredOutco
     };
     let runs = outcome.failed.chunk_by(|a, b| a.0.checked_add(1) == Some(b.0));
     let runs = runs.flat_map(|run| run.chunks(u8::MAX.into()));
-    StoredOutcome { answered, failed: runs.map(|run| (run[0].0, run.len() as u8)).collect(), basis }
+    let ending = match outcome.bill.as_deref() {
+        Some(Bill { costs, replied }) => {
+            let costs = costs.iter().map(|(method, cost)| (method.0, *cost)).collect();
+            StoredEnding::Billed { answered, replied: *replied, costs }
+        }
+        None if answered => StoredEnding::Answered,
+        None => StoredEnding::Unanswered,
+    };
+    StoredOutcome { ending, failed: runs.map(|run| (run[0].0, run.len() as u8)).collect(), basis }
 }
 
 fn store_move<'a>(made: &'a Move, terms: &mut Terms<'a>) -> StoredMove<'a> {
@@ -301,6 +334,11 @@ fn store_move<'a>(made: &'a Move, terms: &mut Terms<'a>) -> StoredMove<'a> {
         Move::Withheld(answer) => (StoredMove::Withheld, Some(answer)),
         Move::Searched(record) => (StoredMove::Searched, Some(record)),
         Move::Remarked(words) => (StoredMove::Remarked(words), None),
+        Move::Deferred => (StoredMove::Deferred, None),
+        Move::Audited => (StoredMove::Audited, None),
+        Move::Weighed(TrackRecord { method, tried, failed, cost }) => {
+            (StoredMove::Weighed([method.0, *tried, *failed], *cost), None)
+        }
     };
     terms.optional(term);
     stored
@@ -393,18 +431,18 @@ impl Loader<'_> {
                 };
                 Entry::Episode(Episode { task: task.into(), problem, asked, truth })
             }
-            StoredEntry::Feedback { task, episode, audited } => Entry::Feedback {
+            StoredEntry::Feedback { task, episode, by } => Entry::Feedback {
                 task: task.into(),
                 episode: self.id(episode),
                 problem: self.terms.next()?,
                 answer: self.terms.next()?,
                 trial: self.terms.next()?,
-                audited,
+                by: *WITNESSES.get(usize::from(by))?,
             },
             StoredEntry::Lesson(json) => Entry::Lesson(self.lesson(&json)?.into()),
-            StoredEntry::Erased(lost) => Entry::Erased(
-                lost.into_iter().map(|(task, asks)| Series { task: task.into(), asks }).collect(),
-            ),
+            StoredEntry::Erased(lost) => Entry::Erased(load_series(lost)),
+            StoredEntry::Expired(count, lost) => Entry::Expired(count, load_series(lost)),
+            StoredEntry::Dismissed(episode) => Entry::Dismissed(self.id(episode)),
         })
     }
 
@@ -450,12 +488,21 @@ impl Loader<'_> {
     }
 
     fn outcome(&mut self, outcome: StoredOutcome) -> Option<Outcome> {
-        let answer = self.terms.optional(outcome.answered)?;
+        let (answered, bill) = match outcome.ending {
+            StoredEnding::Unanswered => (false, None),
+            StoredEnding::Answered => (true, None),
+            StoredEnding::Billed { answered, replied, costs } => {
+                let costs = costs.into_iter().map(|(id, cost)| (ClauseId(id), cost)).collect();
+                (answered, Some(Bill { costs, replied }.into()))
+            }
+        };
+        let answer = self.terms.optional(answered)?;
         let basis = match outcome.basis {
             StoredBasis::Feedback(episode) => Basis::Feedback(self.id(episode)),
             StoredBasis::Method(clause) => Basis::Method(ClauseId(clause)),
             StoredBasis::Learned(clause) => Basis::Learned(ClauseId(clause)),
             StoredBasis::Bound(failure) => Basis::Bound(failure.map(Box::from)),
+            StoredBasis::Tool(cost, failure) => Basis::Tool(cost, failure.map(Box::from)),
             StoredBasis::Impasse { kind, resolved, precedents, moves } => {
                 Basis::Impasse(Box::new(Resolution {
                     kind: *ImpasseKind::ALL.get(usize::from(kind))?,
@@ -476,7 +523,7 @@ impl Loader<'_> {
             let last = first.checked_add(count.checked_sub(1)?.into())?;
             failed.extend((first..=last).map(ClauseId));
         }
-        Some(Outcome { answer, failed, basis })
+        Some(Outcome { answer, failed, basis, bill })
     }
 
     fn made(&mut self, made: StoredMove) -> Option<Move> {
@@ -495,6 +542,11 @@ impl Loader<'_> {
             StoredMove::Withheld => Move::Withheld(self.terms.next()?),
             StoredMove::Searched => Move::Searched(self.terms.next()?),
             StoredMove::Remarked(words) => Move::Remarked(words.into()),
+            StoredMove::Deferred => Move::Deferred,
+            StoredMove::Audited => Move::Audited,
+            StoredMove::Weighed([method, tried, failed], cost) => {
+                Move::Weighed(TrackRecord { method: ClauseId(method), tried, failed, cost })
+            }
         })
     }
 }

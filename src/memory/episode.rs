@@ -110,16 +110,35 @@ pub enum Entry {
         answer: Term,
         /// The episode's [`Trial`](super::Trial), given this answer.
         trial: Term,
-        /// The episode was checked whatever its answer, so it may measure an error rate.
-        audited: bool,
+        by: Witness,
     },
     Lesson(Box<Lesson>),
     /// What is left of an entry that was forgotten: the series that it belonged to. With none, it
     /// marks the moment of an erasure.
     Erased(Vec<Series>),
+    /// What retention has left of so many entries in a row: the series that they belonged to. It
+    /// takes all their positions, and has a block to itself.
+    Expired(u64, Vec<Series>),
+    /// An episode was taken out of the review queue with no answer.
+    Dismissed(EpisodeId),
+}
+
+/// Whose word a piece of feedback is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Witness {
+    Person,
+    /// A person who checked the episode whatever its answer, so it may measure an error rate.
+    Auditor,
+    /// The tool that its task trusts.
+    Teacher,
 }
 
 impl Entry {
+    /// How many positions it takes.
+    pub fn span(&self) -> u64 {
+        if let Entry::Expired(count, _) = self { *count } else { 1 }
+    }
+
     /// The task that this entry makes a precedent of.
     pub fn evidence(&self) -> Option<&Text> {
         match self {
@@ -151,13 +170,23 @@ impl Entry {
         }
     }
 
+    /// The series that have lost something, if this entry is marred or is to go.
+    pub fn losses(&self) -> Vec<Series> {
+        match self {
+            Entry::Erased(series) | Entry::Expired(_, series) => series.clone(),
+            _ => self.series(),
+        }
+    }
+
     /// Whether anything in it has been erased.
     pub fn is_marred(&self) -> bool {
         match self {
-            Entry::Erased(_) => true,
+            Entry::Erased(_) | Entry::Expired(..) => true,
             Entry::Theory(theory) => theory.erased,
             Entry::Episode(episode) => episode.asked.as_ref().is_some_and(Asked::is_marred),
-            Entry::Version(_) | Entry::Feedback { .. } | Entry::Lesson(_) => false,
+            Entry::Version(_) | Entry::Feedback { .. } | Entry::Lesson(_) | Entry::Dismissed(_) => {
+                false
+            }
         }
     }
 }
@@ -215,14 +244,14 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    /// The last position that an episode with this snapshot could see. A row of a run could see the
-    /// rows before it.
+    /// The last position that an episode with this snapshot could see. A row of a run, or one whose
+    /// methods were chosen by experience, could see the rows before it.
     pub fn reach(&self, episode: EpisodeId) -> u64 {
         if self.own > 0 { episode.position() - 1 } else { self.position }
     }
 }
 
-/// A declared task, a metatask or a method in Rust that an ask called. It is an episode of its own
+/// A declared task, a metatask, a tool or a method in Rust that an ask called. It is an episode of its own
 /// task, whose id is a [part](EpisodeId::part) of the ask's.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -247,6 +276,18 @@ impl Asked {
 }
 
 impl Episode {
+    /// Each task that was solved in it, with its id, problem and outcome: the subtasks, and then its own.
+    pub fn solved(
+        &self,
+        id: EpisodeId,
+    ) -> impl Iterator<Item = (EpisodeId, &Text, &Term, &Outcome)> {
+        let parts = self.subtasks().iter().enumerate();
+        let own = self.asked.as_ref().map(|asked| (id, &self.task, &self.problem, &asked.outcome));
+        parts
+            .map(move |(index, part)| (id.part(index), &part.task, &part.problem, &part.outcome))
+            .chain(own)
+    }
+
     pub fn subtasks(&self) -> &[Subtask] {
         self.asked.as_ref().map_or(&[], |asked| &asked.subtasks)
     }

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::lesson::Lesson;
-use super::{Asked, Entry, Episode, EpisodeId, Move, Outcome, Series, StoredTheory};
+use super::{Asked, Entry, Episode, EpisodeId, Move, Outcome, Series, StoredTheory, Witness};
 use crate::term::exact::{self, Exact};
 use crate::term::{Term, Text};
 use crate::theory::{ClauseId, Footing, Version};
@@ -18,13 +18,13 @@ pub struct Heading {
     /// The [format](super::codec::FORMAT).
     pub export: i64,
     pub agent: Text,
-    /// How many lines follow, so that a file which was cut short is noticed.
+    /// How many positions the lines take, so that a file which was cut short is noticed.
     pub entries: u64,
     /// The position of the version in force.
     pub in_force: u64,
 }
 
-/// Any entry. One of the first six fields has its id, and says what it is.
+/// Any entry. One of the first seven fields has its id, and says what it is.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, default)]
 struct Line {
@@ -40,6 +40,8 @@ struct Line {
     tombstone: Option<EpisodeId>,
     #[serde(skip_serializing_if = "Option::is_none")]
     lesson: Option<EpisodeId>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    dismissal: Option<EpisodeId>,
     time: Text,
 
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -54,6 +56,8 @@ struct Line {
     asked: Option<Asked>,
     #[serde(skip_serializing_if = "Option::is_none")]
     audited: Option<bool>,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    teacher: bool,
     #[serde(with = "exact::optional", skip_serializing_if = "Option::is_none")]
     trial: Option<Term>,
 
@@ -90,6 +94,8 @@ struct Line {
     #[serde(skip_serializing_if = "Option::is_none")]
     was_in: Option<Vec<Series>>,
     #[serde(skip_serializing_if = "Option::is_none")]
+    expired: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
     record: Option<Box<Lesson>>,
 }
 
@@ -100,13 +106,14 @@ pub fn write(id: EpisodeId, entry: Entry, time: &str, out: &mut Vec<u8>) {
         Entry::Episode(Episode { task, problem, asked, truth }) => {
             Line { episode: id, task: Some(task), problem: Some(problem), truth, asked, ..blank }
         }
-        Entry::Feedback { task, episode, problem, answer, trial, audited } => Line {
+        Entry::Feedback { task, episode, problem, answer, trial, by } => Line {
             feedback: id,
             on: Some(episode),
             task: Some(task),
             problem: Some(problem),
             truth: Some(answer),
-            audited: Some(audited),
+            audited: Some(by == Witness::Auditor),
+            teacher: by == Witness::Teacher,
             trial: Some(trial),
             ..blank
         },
@@ -145,6 +152,10 @@ pub fn write(id: EpisodeId, entry: Entry, time: &str, out: &mut Vec<u8>) {
         },
         Entry::Lesson(lesson) => Line { lesson: id, record: Some(lesson), ..blank },
         Entry::Erased(series) => Line { tombstone: id, was_in: Some(series), ..blank },
+        Entry::Expired(count, series) => {
+            Line { tombstone: id, was_in: Some(series), expired: Some(count), ..blank }
+        }
+        Entry::Dismissed(episode) => Line { dismissal: id, on: Some(episode), ..blank },
     };
     serde_json::to_writer(&mut *out, &line).expect("a line has text for keys");
     out.push(b'\n');
@@ -152,16 +163,20 @@ pub fn write(id: EpisodeId, entry: Entry, time: &str, out: &mut Vec<u8>) {
 
 /// Fails if an outcome would not be stored and exported as it was given.
 fn storable(outcome: &Outcome) -> Result<(), &'static str> {
+    if outcome.cost().is_some_and(|cost| !cost.is_finite()) {
+        return Err("a cost is too large");
+    }
     let Some(resolution) = outcome.resolution() else { return Ok(()) };
     let distances = resolution.precedents.iter().filter_map(|cited| cited.distance);
     let confidences = resolution.moves.iter().filter_map(|made| match made {
         Move::Confidence(confidence) => Some(*confidence),
+        Move::Weighed(record) => Some(record.cost),
         _ => None,
     });
     if resolution.answer.is_some() && resolution.answer != outcome.answer {
         Err("the answer of an impasse is not that of its outcome")
     } else if !distances.chain(confidences).all(f32::is_finite) {
-        Err("a distance or a confidence is too large")
+        Err("a distance, a cost or a confidence is too large")
     } else {
         Ok(())
     }
@@ -182,25 +197,38 @@ pub fn read(text: &str) -> Result<(EpisodeId, Entry, i64), String> {
         .time
         .parse::<Timestamp>()
         .map_err(|_| "`time` is not a time such as 2026-03-01T14:30:00Z")?;
-    let (id, entry) = match [line.episode, line.feedback, line.theory, line.version, line.tombstone, line.lesson]
-    {
-        [Some(id), None, None, None, None, None] => {
+    let ids = [
+        line.episode,
+        line.feedback,
+        line.theory,
+        line.version,
+        line.tombstone,
+        line.lesson,
+        line.dismissal,
+    ];
+    let Some(id) = ids.into_iter().flatten().next().filter(|_| ids.iter().flatten().count() == 1)
+    else {
+        return Err("it needs exactly one of `episode`, `feedback`, `theory`, `version`, `tombstone`, `lesson` and `dismissal`".into());
+    };
+    let entry = match ids {
+        [Some(_), ..] => {
             let (task, problem) = (need(line.task, "task")?, need(line.problem, "problem")?);
             line.asked.iter().flat_map(Asked::outcomes).try_for_each(storable)?;
-            (id, Entry::Episode(Episode { task, problem, asked: line.asked, truth: line.truth }))
+            Entry::Episode(Episode { task, problem, asked: line.asked, truth: line.truth })
         }
-        [None, Some(id), None, None, None, None] => (
-            id,
-            Entry::Feedback {
-                task: need(line.task, "task")?,
-                episode: need(line.on, "on")?,
-                problem: need(line.problem, "problem")?,
-                answer: need(line.truth, "truth")?,
-                trial: line.trial.unwrap_or_default(),
-                audited: line.audited.unwrap_or_default(),
+        [_, Some(_), ..] => Entry::Feedback {
+            task: need(line.task, "task")?,
+            episode: need(line.on, "on")?,
+            problem: need(line.problem, "problem")?,
+            answer: need(line.truth, "truth")?,
+            trial: line.trial.unwrap_or_default(),
+            by: match line.audited {
+                _ if line.teacher => Witness::Teacher,
+                Some(true) => Witness::Auditor,
+                _ => Witness::Person,
             },
-        ),
-        [None, None, Some(id), None, None, None] => {
+        },
+        [_, _, Some(_), ..] => {
             let model = line.model.map(|text| BASE64.decode(text)).transpose();
             let theory = StoredTheory {
                 file: need(line.file, "file")?,
@@ -210,9 +238,9 @@ pub fn read(text: &str) -> Result<(EpisodeId, Entry, i64), String> {
                 rests_on: line.rests_on.unwrap_or_default(),
                 erased: line.erased.unwrap_or_default(),
             };
-            (id, Entry::Theory(theory))
+            Entry::Theory(theory)
         }
-        [None, None, None, Some(id), None, None] => {
+        [_, _, _, Some(_), ..] => {
             let schemas = need(line.schemas, "schemas")?.into_iter();
             let version = Version {
                 parent: need(line.parent, "parent")?,
@@ -224,14 +252,14 @@ pub fn read(text: &str) -> Result<(EpisodeId, Entry, i64), String> {
                 schemas: schemas.map(|(task, Exact(schema))| (task, schema)).collect(),
                 last_clause: need(line.last_clause, "last_clause")?,
             };
-            (id, Entry::Version(version))
+            Entry::Version(version)
         }
-        [None, None, None, None, Some(id), None] => (id, Entry::Erased(need(line.was_in, "was_in")?)),
-        [None, None, None, None, None, Some(id)] => (id, Entry::Lesson(need(line.record, "record")?)),
-        _ => return Err(
-            "it needs exactly one of `episode`, `feedback`, `theory`, `version`, `tombstone` and `lesson`"
-                .into(),
-        ),
+        [.., Some(_), _, _] => match (line.expired, need(line.was_in, "was_in")?) {
+            (Some(count), series) => Entry::Expired(count, series),
+            (None, series) => Entry::Erased(series),
+        },
+        [.., Some(_), _] => Entry::Lesson(need(line.record, "record")?),
+        _ => Entry::Dismissed(need(line.on, "on")?),
     };
     Ok((id, entry, time.as_second()))
 }

@@ -18,13 +18,14 @@ mod trial;
 
 pub(crate) use batch::{Batch, Block};
 pub use damage::Damage;
-pub(crate) use episode::{Asked, Entry, Episode, Snapshot, StoredTheory, Subtask};
+pub(crate) use episode::{Asked, Entry, Episode, Snapshot, StoredTheory, Subtask, Witness};
 pub use episode::{BadEpisodeId, EpisodeId};
 pub use outcome::ImpasseKind;
-pub(crate) use outcome::{Basis, Cited, Move, Outcome, Resolution};
+pub(crate) use outcome::{Basis, Bill, Cited, Move, Outcome, Resolution, TrackRecord};
 pub(crate) use sqlite::Sqlite;
 pub(crate) use store::{
-    Change, Checked, Committed, Head, Later, Listed, Part, SegmentKey, Series, Store, Write,
+    Change, Checked, Committed, Expiry, Head, Later, Listed, Part, SegmentKey, Series, Store,
+    Usage, Write,
 };
 pub use store::{Existing, StoreError};
 pub(crate) use terms::Terms;

@@ -19,6 +19,19 @@ pub struct Outcome {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub failed: Vec<ClauseId>,
     pub basis: Basis,
+    /// There is one if any of its methods called a tool.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bill: Option<Box<Bill>>,
+}
+
+/// What a task's methods spent on tools.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Bill {
+    /// For each method that called any, by itself or through its subtasks.
+    pub costs: Vec<(ClauseId, f32)>,
+    /// The method that answered had a reply from one.
+    pub replied: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -30,7 +43,9 @@ pub enum Basis {
     Learned(ClauseId),
     /// A method in Rust was called. It has what stopped it, if anything did.
     Bound(Option<Box<str>>),
-    /// An answer that is not the resolution's is the task's fallback.
+    /// A tool was called, at this cost. It has what stopped it, if anything did.
+    Tool(f32, Option<Box<str>>),
+    /// An answer that is not the resolution's is that of the task's teacher, or else its fallback.
     Impasse(Box<Resolution>),
     /// It came to neither a method nor an impasse. A subtask does so when its caller's budget ends.
     Unfinished,
@@ -120,6 +135,23 @@ pub enum Move {
     Searched(#[serde(with = "exact")] Term),
     /// The strategy said this of its work.
     Remarked(Box<str>),
+    /// The answer that was given is that of the task's teacher.
+    Deferred,
+    /// The teacher checked the strategy's answer.
+    Audited,
+    /// The choice among methods went by this.
+    Weighed(TrackRecord),
+}
+
+/// How a method had done on problems like one.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct TrackRecord {
+    pub method: ClauseId,
+    pub tried: u32,
+    pub failed: u32,
+    /// What one try was taken to cost.
+    pub cost: f32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -158,6 +190,12 @@ impl Resolution {
             .filter_map(|made| if let Move::Searched(own) = made { Some(own) } else { None })
     }
 
+    pub fn track_records(&self) -> impl Iterator<Item = &TrackRecord> {
+        self.moves
+            .iter()
+            .filter_map(|made| if let Move::Weighed(own) = made { Some(own) } else { None })
+    }
+
     pub fn confidence(&self) -> Option<f32> {
         self.moves
             .iter()
@@ -186,8 +224,37 @@ impl Resolution {
 }
 
 impl Outcome {
-    pub const UNFINISHED: Outcome =
-        Outcome { answer: None, failed: Vec::new(), basis: Basis::Unfinished };
+    pub const UNFINISHED: Outcome = Outcome::new(None, Basis::Unfinished);
+
+    /// One that no method was tried for.
+    pub const fn new(answer: Option<Term>, basis: Basis) -> Outcome {
+        Outcome { answer, failed: Vec::new(), basis, bill: None }
+    }
+
+    pub fn has(&self, made: &Move) -> bool {
+        self.resolution().is_some_and(|met| met.moves.contains(made))
+    }
+
+    /// Its answer, if the task's teacher gave or confirmed that.
+    pub fn taught(&self) -> Option<&Term> {
+        self.answer.as_ref().filter(|_| self.has(&Move::Deferred) || self.has(&Move::Audited))
+    }
+
+    /// What it would have answered with no teacher.
+    pub fn own_answer(&self) -> Option<&Term> {
+        if !self.has(&Move::Deferred) {
+            return self.answer.as_ref();
+        }
+        self.resolution()?.withheld().filter(|_| self.has(&Move::Audited))
+    }
+
+    /// What tools cost it, if it called any.
+    pub fn cost(&self) -> Option<f32> {
+        match self.basis {
+            Basis::Tool(cost, _) => Some(cost),
+            _ => Some(self.bill.as_ref()?.costs.iter().map(|(_, cost)| cost).sum()),
+        }
+    }
 
     /// The episodes that the answer rests on.
     pub fn precedents(&self) -> Vec<EpisodeId> {

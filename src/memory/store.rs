@@ -1,5 +1,6 @@
 //! What any engine must offer to keep a memory.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use async_trait::async_trait;
@@ -17,6 +18,18 @@ pub struct Head {
     /// It changes when entries are erased, or a backup is restored. Whatever was derived under
     /// another count is stale.
     pub removals: u64,
+    pub usage: Usage,
+}
+
+/// How large a log is, and was when retention last went over it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub struct Usage {
+    /// The sum of its blocks' [bytes](Block::bytes).
+    pub bytes: u64,
+    pub swept_bytes: u64,
+    pub swept_position: u64,
+    /// In seconds since 1970.
+    pub swept_time: i64,
 }
 
 /// An agent of a memory.
@@ -34,7 +47,7 @@ pub enum Part {
     All,
     /// What makes precedents of a task, or any other [chain](Entry::chain).
     Evidence(Text),
-    /// Episodes that are no precedents, subtasks included.
+    /// Episodes that are no precedents, subtasks included, and their dismissals from review.
     Asks,
     /// Episodes that the agent answered.
     Solved,
@@ -56,7 +69,9 @@ impl Part {
     pub fn bits_of(entry: &Entry) -> u8 {
         let bit = |part: Part, holds: bool| part.bit() * u8::from(holds);
         let marred = bit(Part::Marred, entry.is_marred());
-        let Entry::Episode(episode) = entry else { return marred };
+        let Entry::Episode(episode) = entry else {
+            return marred | bit(Part::Asks, matches!(entry, Entry::Dismissed(_)));
+        };
         let asks = episode.truth.is_none() || !episode.subtasks().is_empty();
         marred | bit(Part::Asks, asks) | bit(Part::Solved, episode.asked.is_some())
     }
@@ -109,12 +124,30 @@ pub enum Change {
     /// Overwrites blocks, and drops the agent's segments. `later` judges each block that the writer
     /// has not seen, so that a busy agent cannot keep this from landing. `mark` is then appended.
     Erase { blocks: Vec<Block>, mark: Vec<Block>, later: Box<Judge> },
+    /// Notes that retention has gone over the log, and takes out what that found.
+    Expire(Expiry),
     /// Erases the whole agent. Its forks become forks of what it was forked from.
     Delete,
     /// Makes the agent a copy of this one. It only commits if that exists, and the agent does not.
     Fork(Text),
     /// Makes these the segments of a series. One with no bytes is kept as it is stored.
     Segments { series: Series, segments: Vec<(SegmentKey, Option<Vec<u8>>)> },
+}
+
+/// Unless `blocks` is empty, it drops the agent's segments and counts as a removal.
+pub struct Expiry {
+    /// They take the place of all the blocks at their positions, whose bounds they keep to.
+    pub blocks: Vec<Block>,
+    /// The [chains](Entry::chain) that the old blocks were in.
+    pub chains: BTreeSet<Text>,
+    /// The bytes of the log that the writer saw, with those blocks in place.
+    pub bytes: u64,
+    pub time: i64,
+    /// As for an erasure, but that it replaces nothing.
+    pub later: Box<Judge>,
+    /// These are then appended, as [`Change::Append`] has it.
+    pub mark: Vec<Block>,
+    pub version: Option<u64>,
 }
 
 type Judge = dyn Fn(&Block) -> Result<Later> + Send + Sync;

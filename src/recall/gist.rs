@@ -150,12 +150,15 @@ impl Index {
             return Vec::new();
         }
         let own = Parts::of(problem, &self.schema);
-        let each = self.numbered().rev().filter(|(_, segment)| !segment.heard.is_empty());
+        let each = self.numbered().rev().filter(|(_, segment)| !segment.corrected.is_empty());
         let corrections = each.flat_map(|(number, segment)| {
             let spot = move |row: &u16| Spot { segment: number, row: *row };
             let gists = segment.gists.get_or_init(|| {
                 let mut rows: Vec<u16> = segment.heard.values().flatten().copied().collect();
-                rows.retain(|row| Trial::read(self.note(spot(row))).verdict != "right");
+                rows.retain(|row| {
+                    self.origin(spot(row)) != super::Origin::Teacher
+                        && Trial::read(self.note(spot(row))).verdict != "right"
+                });
                 rows.sort_by_key(|row| self.age(spot(row)));
                 let mut gists = HashMap::<u64, Vec<u16>>::default();
                 rows.iter().for_each(|row| {

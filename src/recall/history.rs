@@ -1,8 +1,11 @@
 //! The rows of an index in the order that they became evidence.
 
+use std::cmp::Reverse;
+
 use super::Precedent;
 use super::index::Index;
 use super::spots::Spot;
+use crate::memory::EpisodeId;
 
 impl Index {
     /// A position that the first `rows` rows are before, and no other is.
@@ -14,6 +17,16 @@ impl Index {
             rows -= segment.len();
         }
         u64::MAX
+    }
+
+    /// How many rows it has had, with those that have expired.
+    pub fn total(&self) -> usize {
+        self.schema.expired + self.len()
+    }
+
+    /// A position that divides the rows that it had at this [total](Index::total) from later ones.
+    pub fn position_at_total(&self, total: usize) -> u64 {
+        self.position_after(total.saturating_sub(self.schema.expired))
     }
 
     /// The position of its latest row, or 0.
@@ -35,12 +48,13 @@ impl Index {
         self.segments().map(|segment| segment.heard.len()).sum()
     }
 
-    /// How many rows came before one.
+    /// How many rows came before one, with those that have expired.
     pub fn ordinal(&self, spot: Spot) -> usize {
         let (segment, age) = (self.segment(spot.segment), self.age(spot));
         let earlier: usize =
             self.sealed()[..spot.segment as usize].iter().map(|segment| segment.len()).sum();
-        earlier
+        self.schema.expired
+            + earlier
             + segment.by_age().partition_point(|row| segment.rows[usize::from(*row)].age() < age)
     }
 
@@ -69,6 +83,28 @@ impl Index {
         }
         subset.settle();
         subset
+    }
+
+    /// As [`Index::latest`], for an index [with asks](Index::with_asks), whose segments overlap in time.
+    pub fn recent(&self, count: usize) -> Vec<Spot> {
+        let mut segments: Vec<_> = self.numbered().collect();
+        segments.sort_by_key(|(_, segment)| Reverse(segment.newest));
+        let mut found = Vec::<(Reverse<(u64, EpisodeId)>, Spot)>::new();
+        for (number, segment) in segments {
+            if found.get(count.saturating_sub(1)).is_some_and(|(age, _)| age.0.0 > segment.newest) {
+                break;
+            }
+            let aged = |&row: &u16| {
+                (Reverse(segment.rows[usize::from(row)].age()), Spot { segment: number, row })
+            };
+            found.extend(segment.by_age().iter().rev().take(count).map(aged));
+            found.sort();
+            found.truncate(count);
+        }
+        let is_plain = self.heard_count() == 0 && self.schema.renamed.is_empty();
+        let counts =
+            |spot: &Spot| is_plain || self.counts(self.segment(spot.segment), spot.row.into());
+        found.into_iter().map(|(_, spot)| spot).filter(counts).collect()
     }
 
     /// Those of the latest `count` rows that still count, latest first.

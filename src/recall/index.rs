@@ -140,12 +140,38 @@ impl Index {
 
     /// The latest feedback on this very problem.
     pub fn correction(&self, problem: &Term) -> Option<(EpisodeId, &Term)> {
+        self.word_on(|| identity(problem), |segment| &segment.corrected)
+    }
+
+    /// The latest answer of the task's teacher to this very problem.
+    pub fn deferral(&self, problem: &Term) -> Option<(EpisodeId, &Term)> {
+        self.word_on(|| identity(problem), |segment| &segment.deferred)
+    }
+
+    /// Whether there is either, for the problem with this identity.
+    pub fn has_word_on(&self, identity: u64) -> bool {
+        self.word_on(|| identity, |segment| &segment.corrected).is_some()
+            || self.word_on(|| identity, |segment| &segment.deferred).is_some()
+    }
+
+    /// Whether an episode has been checked whatever its answer.
+    pub fn is_audited(&self, episode: EpisodeId) -> bool {
+        self.segments().any(|segment| {
+            let mut rows = segment.heard.get(&episode).into_iter().flatten();
+            rows.any(|row| segment.rows[usize::from(*row)].origin != Origin::Feedback)
+        })
+    }
+
+    fn word_on(
+        &self,
+        identity: impl Fn() -> u64,
+        problems: fn(&Segment) -> &foldhash::HashMap<u64, u16>,
+    ) -> Option<(EpisodeId, &Term)> {
         let mut fingerprint = None;
         self.segments()
-            .filter(|segment| !segment.corrected.is_empty())
+            .filter(|segment| !problems(segment).is_empty())
             .find_map(|segment| {
-                let row =
-                    segment.corrected.get(fingerprint.get_or_insert_with(|| identity(problem)))?;
+                let row = problems(segment).get(fingerprint.get_or_insert_with(&identity))?;
                 let row = &segment.rows[usize::from(*row)];
                 Some((row.episode, segment.answer(row)))
             })

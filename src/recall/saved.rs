@@ -16,8 +16,14 @@ use crate::memory::{Terms, codec};
 /// A row is its episode, its problem, how long after the episode it became evidence (40 bits), its
 /// answer (16) and its origin (8).
 const ROW_BYTES: usize = 24;
-const ORIGINS: [Origin; 5] =
-    [Origin::Taught, Origin::Lived, Origin::Feedback, Origin::Asked, Origin::Audited];
+const ORIGINS: [Origin; 6] = [
+    Origin::Taught,
+    Origin::Lived,
+    Origin::Feedback,
+    Origin::Asked,
+    Origin::Audited,
+    Origin::Teacher,
+];
 
 /// Arrays are little-endian bytes, which are copied where a list would be decoded item by item.
 #[derive(Serialize, Deserialize)]

@@ -26,10 +26,13 @@ pub struct Schema {
     pub retracted: Vec<[u64; 2]>,
     /// The spans within those that still count, since a later file had the same cases. They are in order.
     pub spared: Vec<[u64; 2]>,
+    /// How many of its oldest precedents retention has dropped. Models know precedents by their count.
+    pub expired: usize,
 }
 
 impl Schema {
-    /// The form that a version keeps: `schema(Layout, Files, Answer, Fields, Renamed, Embedder, Retracted, Spared)`.
+    /// The form that a version keeps: `schema(Layout, Files, Answer, Fields, Renamed, Embedder, Retracted, Spared, Expired)`,
+    /// with the last left out while it is 0.
     /// The answer and the fields are lists of `field(Path, Kind, Codes, Evidence, ReliedOn, Length)`.
     pub fn to_term(&self) -> Term {
         let field = |(path, field): (&Text, &Field)| {
@@ -49,22 +52,21 @@ impl Schema {
         let spans =
             |spans: &[[u64; 2]]| spans.iter().flatten().map(|at| Term::Int(*at as i64)).collect();
         let answer = self.answer.iter().map(|(column, answer)| field((column, answer))).collect();
-        Term::apply(
-            "schema",
-            [
-                Term::Int(self.layout as i64),
-                Term::Int(self.files as i64),
-                answer,
-                self.fields.iter().map(field).collect(),
-                self.renamed
-                    .iter()
-                    .map(|(old, new)| Term::from_iter([old.clone(), new.clone()]))
-                    .collect(),
-                self.embedder.iter().map(Term::from).collect(),
-                spans(&self.retracted),
-                spans(&self.spared),
-            ],
-        )
+        let expired = (self.expired > 0).then_some(Term::Int(self.expired as i64));
+        let parts = [
+            Term::Int(self.layout as i64),
+            Term::Int(self.files as i64),
+            answer,
+            self.fields.iter().map(field).collect(),
+            self.renamed
+                .iter()
+                .map(|(old, new)| Term::from_iter([old.clone(), new.clone()]))
+                .collect(),
+            self.embedder.iter().map(Term::from).collect(),
+            spans(&self.retracted),
+            spans(&self.spared),
+        ];
+        Term::apply("schema", parts.into_iter().chain(expired).collect::<Vec<_>>())
     }
 
     pub fn from_term(term: &Term) -> Option<Schema> {
@@ -98,6 +100,7 @@ impl Schema {
             embedder,
             retracted,
             spared,
+            expired @ ..,
         ] = term.children()
         else {
             return None;
@@ -108,6 +111,11 @@ impl Schema {
             _ => None,
         };
         Some(Schema {
+            expired: match expired {
+                [] => 0,
+                [Term::Int(count @ 0..0x4_0000_0000)] => usize::try_from(*count).ok()?,
+                _ => return None,
+            },
             retracted: retracted.children().chunks(2).map(span).collect::<Option<_>>()?,
             spared: spared.children().chunks(2).map(span).collect::<Option<_>>()?,
             fields,

@@ -33,11 +33,13 @@ pub enum Origin {
     Asked,
     /// Feedback that would have been given whatever the answer was.
     Audited,
+    /// The tool that its task trusts.
+    Teacher,
 }
 
 impl Origin {
     pub fn is_feedback(self) -> bool {
-        matches!(self, Origin::Feedback | Origin::Audited)
+        matches!(self, Origin::Feedback | Origin::Audited | Origin::Teacher)
     }
 }
 
@@ -76,6 +78,8 @@ pub struct Segment {
     /// The rows that feedback made, by episode and by problem. The latest stands for a problem.
     pub(super) heard: HashMap<EpisodeId, Vec<u16>>,
     pub(super) corrected: HashMap<u64, u16>,
+    /// The same for a teacher's answers, which never stand in the way of a person's.
+    pub(super) deferred: HashMap<u64, u16>,
     /// Those that were corrections, by the gists of their problems, once that is wanted.
     pub(super) gists: OnceLock<HashMap<u64, Vec<u16>>>,
     /// The columns of each path: of symbols or vectors, and of numbers. Only a field of no kind has both.
@@ -185,7 +189,12 @@ impl Segment {
             let number = self.len() as u16;
             self.gists.take();
             self.heard.entry(row.episode).or_default().push(number);
-            let latest = self.corrected.entry(row.problem).or_insert(number);
+            let problems = if row.origin == Origin::Teacher {
+                &mut self.deferred
+            } else {
+                &mut self.corrected
+            };
+            let latest = problems.entry(row.problem).or_insert(number);
             if self.rows.get(usize::from(*latest)).is_some_and(|other| other.since < row.since) {
                 *latest = number;
             }

@@ -122,7 +122,7 @@ pub fn failure(
     let resolution = outcome.resolution();
     let is_modelled = resolution.is_some_and(|met| met.moves.contains(&Move::Modelled));
     let source = match &outcome.basis {
-        _ if outcome.answer.is_none() => "none",
+        _ if outcome.own_answer().is_none() => "none",
         Basis::Method(_) => "rule",
         Basis::Feedback(_) => "feedback",
         Basis::Learned(_) => "learned",
@@ -136,7 +136,7 @@ pub fn failure(
         ("episode", text(id)),
         ("identity", Term::Int(identity(&problem) as i64)),
         ("problem", problem),
-        ("given", outcome.answer.clone().unwrap_or_default()),
+        ("given", outcome.own_answer().cloned().unwrap_or_default()),
         ("truth", truth.clone()),
         ("source", source.into()),
         ("method", outcome.method().map(named).unwrap_or_default()),

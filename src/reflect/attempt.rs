@@ -11,7 +11,7 @@ use super::journal::Journal;
 use super::knowledge::method_term;
 use super::primitives::{Workspace, host};
 use super::record::Record;
-use super::{Change, Conclusion, Halt, Impasse, Revision, Search, World};
+use super::{Change, Conclusion, Halt, Impasse, Revision, Search, Ticket, ToolCall, World};
 use crate::learn::{Doubt, fewest_for};
 use crate::memory::{Basis, Episode, EpisodeId, ImpasseKind, OWN_METHOD, Outcome, Series, Subtask};
 use crate::recall::{FACTS, Spot};
@@ -24,7 +24,6 @@ use crate::theory::{Clause, ClauseId, Expander, Predicate, Theory};
 pub(super) type Result<T> = std::result::Result<T, SolveError>;
 
 /// Why [`Attempt::advance`] returned.
-#[derive(Debug)]
 pub enum Progress {
     /// The work allowed for this call is done.
     Paused,
@@ -36,6 +35,10 @@ pub enum Progress {
     Needs(Series),
     /// It needs [`World::show`], for each of these episodes.
     Problems(Vec<EpisodeId>),
+    /// It needs [`Attempt::replied`].
+    Tool(Box<ToolCall>),
+    /// It needs [`Attempt::join`], once each of these has been driven to its end.
+    Together(Vec<Attempt>),
     /// What it was started on is finished.
     Done(Outcome),
     /// A query's next solution, if there is one.
@@ -49,6 +52,8 @@ pub struct Attempt {
     pub(super) overlay: Option<Arc<Overlay>>,
     /// The episode that it replays, if any.
     pub(super) script: Option<Arc<Episode>>,
+    /// It calls tools only if it has one.
+    pub ticket: Option<Ticket>,
     pub(super) record: Record,
     /// For an inference method, the impasse that it meets.
     pub(super) impasse: Option<Arc<Impasse>>,
@@ -166,7 +171,9 @@ impl Attempt {
             let depth = self.frames.len();
             let progress = match std::mem::replace(&mut self.top().state, State::Running) {
                 State::New => self.begin(world, idle),
-                State::Choosing => unreachable!("a frame above it is at work"),
+                State::Choosing | State::Deferring { .. } => {
+                    unreachable!("a frame above it is at work")
+                }
                 State::Ready => self.start(world, idle).map(|()| None),
                 State::Running => self.run(world, idle, steps),
                 calling @ (State::Calling(..) | State::CallingHost(..)) if light => {
@@ -182,6 +189,7 @@ impl Attempt {
                     self.top().state = State::Stuck(impasse.clone(), failed);
                     Ok(Some(Progress::Impasse(impasse)))
                 }
+                State::Resolved(outcome) => self.consult(outcome, world).map(|()| None),
                 State::Finished(outcome) if depth == 1 => Ok(Some(Progress::Done(outcome))),
                 State::Finished(outcome) => self.finish(outcome, world).map(|()| None),
             };
@@ -205,20 +213,19 @@ impl Attempt {
         self.top().uses(used);
         self.pay_for_inference(steps);
         let frame = self.frames.last_mut().expect("an impasse has a frame");
-        let (answer, basis) = match &frame.role {
+        frame.state = match &frame.role {
             Role::Strategy { .. } => return self.handed_back(resolution),
             Role::Bound(_) => {
-                (resolution.answer.clone(), Basis::Bound(resolution.failure().map(Box::from)))
+                let basis = Basis::Bound(resolution.failure().map(Box::from));
+                State::Finished(Outcome::new(resolution.answer, basis))
             }
             _ => {
                 if let Some(rate) = world.max_error(&frame.task) {
                     resolution.withhold(rate, || unmeasured(&frame.task, rate, world));
                 }
-                let fallback = || world.knowledge.declared.get(&frame.task)?.fallback.clone();
-                (resolution.answer.clone().or_else(fallback), Basis::Impasse(resolution.into()))
+                State::Resolved(frame.ending(None, failed, Basis::Impasse(resolution.into())))
             }
         };
-        frame.state = State::Finished(Outcome { answer, failed, basis });
     }
 
     /// Takes the result of the search that the attempt stopped at.
@@ -296,12 +303,12 @@ impl Attempt {
         match heard {
             Err(series) => return self.halted(series.into(), State::New),
             Ok(Some((episode, answer))) => {
-                let outcome = Outcome {
-                    answer: Some(answer),
-                    failed: Vec::new(),
-                    basis: Basis::Feedback(episode),
-                };
-                self.top().state = State::Finished(outcome);
+                self.top().state =
+                    State::Finished(Outcome::new(Some(answer), Basis::Feedback(episode)));
+            }
+            Ok(None) if let Role::Tool(tool) = role => {
+                let tool = tool.clone();
+                return self.begin_tool(tool, world);
             }
             Ok(None) if matches!(role, Role::Bound(_)) => {
                 self.open(ImpasseKind::NoMethod, Vec::new(), world)?
@@ -392,8 +399,9 @@ impl Attempt {
     /// Ends the run of the top frame's methods.
     fn tried(&mut self, solved: bool, world: &World, idle: &mut Machines) -> Result<()> {
         self.keep_derivation(solved);
+        let tried = self.top().machine().methods_tried();
+        self.bill(solved.then_some(tried));
         let frame = self.top();
-        let tried = frame.machine().methods_tried();
         let failed = frame.plan.as_ref().expect("it has run").ids(tried - usize::from(solved));
         frame.used.retain(|(_, method)| *method == 0 || (solved && *method == tried));
         let (mut answer, mut basis) = (None, Basis::Unfinished);
@@ -414,7 +422,7 @@ impl Attempt {
         if !solved && self.top().is_recorded() {
             return self.open(ImpasseKind::AllFailed, failed, world);
         }
-        self.top().state = State::Finished(Outcome { answer, failed, basis });
+        self.top().state = State::Finished(self.top().ending(answer, failed, basis));
         Ok(())
     }
 
@@ -432,6 +440,7 @@ impl Attempt {
             return Err(error);
         };
         loop {
+            self.bill(None);
             let frame = self.top();
             let tried = frame.machine.as_ref().map_or(0, |machine| machine.methods_tried());
             let mut failed = frame.plan.as_ref().map(|plan| plan.ids(tried)).unwrap_or_default();
@@ -443,13 +452,13 @@ impl Attempt {
                     return self.open(ImpasseKind::BudgetSpent, failed, world);
                 }
                 self.top().state =
-                    State::Finished(Outcome { answer: None, failed, basis: Basis::Unfinished });
+                    State::Finished(self.top().ending(None, failed, Basis::Unfinished));
                 return Ok(());
             }
             if let Some(Frame { task, problem, .. }) = self.frames.pop().filter(Frame::is_recorded)
             {
                 failed.pop();
-                let outcome = Outcome { answer: None, failed, basis: Basis::Unfinished };
+                let outcome = Outcome { failed, ..Outcome::UNFINISHED };
                 self.record.add(Subtask { task, problem, outcome, abandoned: true }, Vec::new());
             }
         }

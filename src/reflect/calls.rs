@@ -1,4 +1,4 @@
-//! What a running clause can call out to: a subtask, a method, or a primitive. And how each returns.
+//! What a running clause can call out to: a subtask, a method, a tool or a primitive. And how each returns.
 
 use super::attempt::{Attempt, Progress, Result};
 use super::frame::{Frame, Machines, Plan, Role, State};
@@ -71,10 +71,17 @@ impl Attempt {
     /// Gives the top frame what it waits for.
     fn give(&mut self, answer: Option<Term>, world: &World) -> Result<()> {
         let frame = self.top();
-        let State::Choosing = frame.state else {
-            self.reply(answer.as_ref());
-            return Ok(());
-        };
+        match std::mem::replace(&mut frame.state, State::Running) {
+            State::Choosing => {}
+            State::Deferring { outcome, is_doubted } => {
+                self.defer(outcome, is_doubted, answer, world);
+                return Ok(());
+            }
+            _ => {
+                self.reply(answer.as_ref());
+                return Ok(());
+            }
+        }
         let plan: &mut Plan = frame.plan.as_mut().expect("it has methods to choose from");
         let methods =
             answer.iter().flat_map(Term::items).filter_map(|name| world.knowledge.method(name));
@@ -111,6 +118,8 @@ impl Attempt {
             Ok(Reply::Now(value)) => self.reply(value.as_ref()),
             Ok(Reply::Task(task, problem)) => self.subtask(task, problem, world)?,
             Ok(Reply::Method(method, problem)) => self.by_method(&method, problem, world)?,
+            Ok(Reply::Tool(frame)) => self.tool(*frame, world)?,
+            Ok(Reply::Together(frames)) => return Ok(self.fork(frames)),
             Ok(Reply::Strategy(strategy)) => self.hand_over(strategy, world)?,
             Ok(Reply::Lesson(strategy)) => self.take_lesson(strategy, world)?,
             Ok(Reply::Trial(clauses)) => self.trial(&clauses, world, idle)?,

@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 
 use super::scope::Scope;
 use super::{Impasse, Verb};
-use crate::memory::Outcome;
+use crate::memory::{Basis, Bill, Outcome};
 use crate::solve::{Machine, Program};
 use crate::term::{Term, Text};
 use crate::theory::ClauseId;
@@ -39,6 +39,8 @@ pub enum Role {
     Methods,
     /// A method in Rust, of this name. It is recorded.
     Bound(Text),
+    /// A call of this tool. It is recorded.
+    Tool(Text),
     /// The goal `verb(Strategy, Subject, Result)`, the subject being the frame's problem.
     Strategy { verb: Verb, strategy: Term },
     /// A revision, which is written so.
@@ -58,6 +60,13 @@ pub enum State {
     CallingHost(Text, Vec<Term>),
     /// It needs a conclusion, and these methods have failed.
     Stuck(Arc<Impasse>, Vec<ClauseId>),
+    /// Its strategy has had its turn.
+    Resolved(Outcome),
+    /// It waits for the frame above to call its teacher. Its own answer is not to stand if it `is_doubted`.
+    Deferring {
+        outcome: Outcome,
+        is_doubted: bool,
+    },
     Finished(Outcome),
 }
 
@@ -80,6 +89,7 @@ pub struct Frame {
     pub used: Vec<(usize, usize)>,
     /// For a strategy, how many answers had been drawn before it began.
     pub drawn: usize,
+    pub bill: Option<Box<Bill>>,
 }
 
 impl Plan {
@@ -109,6 +119,7 @@ impl Frame {
             withheld: 0,
             used: Vec::new(),
             drawn: 0,
+            bill: None,
         }
     }
 
@@ -118,7 +129,7 @@ impl Frame {
     }
 
     pub fn is_recorded(&self) -> bool {
-        matches!(self.role, Role::Task | Role::Choice { .. } | Role::Bound(_))
+        matches!(self.role, Role::Task | Role::Choice { .. } | Role::Bound(_) | Role::Tool(_))
     }
 
     pub fn machine(&mut self) -> &mut Machine {
@@ -133,6 +144,11 @@ impl Frame {
                 self.used.push((subtask, method));
             }
         }
+    }
+
+    /// Its outcome, with what its methods have spent.
+    pub fn ending(&mut self, answer: Option<Term>, failed: Vec<ClauseId>, basis: Basis) -> Outcome {
+        Outcome { answer, failed, basis, bill: self.bill.take() }
     }
 
     pub fn take_used(&mut self) -> Vec<usize> {

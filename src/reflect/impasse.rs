@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, LazyLock};
 
-use super::Revision;
+use super::{Revision, Ticket};
 use crate::memory::{Episode, ImpasseKind, Resolution, Subtask};
 use crate::solve::{Budget, Overlay};
 use crate::term::{Record, Term, Text};
@@ -30,6 +30,7 @@ pub struct Impasse {
     pub overlay: Option<Arc<Overlay>>,
     /// The episode that is being replayed, if one is.
     pub script: Option<Arc<Episode>>,
+    pub ticket: Option<Ticket>,
 }
 
 /// The strategies that a name or a list stands for.

@@ -44,7 +44,7 @@ pub fn shipped_strategies() -> &'static [Theory] {
     static SHIPPED: LazyLock<Vec<Theory>> = LazyLock::new(|| {
         let files = shipped! {
             "strategies": "default", "analogy", "uninformed", "determined_by", "preferring", "reuse",
-                "induction", "with_exceptions", "lid", "preferred", "recalled",
+                "induction", "with_exceptions", "lid", "preferred", "recalled", "learned",
                 "ebg", "occam", "ioe", "ebl_vs", "iou", "enigma", "disciple", "aq", "ga_aq", "aq_ga",
                 "either", "mtl_jt", "kbann", "kbann_rules", "amend", "then", "meta_aqua", "genesis",
                 "prodigy", "macros", "control_rules", "derivational", "abstraction", "experiment", "transformational", "traps";

@@ -41,6 +41,7 @@ impl Attempt {
             journal: world.tracer.clone().map(|tracer| Journal::new(tracer, title()).into()),
             overlay: impasse.overlay.clone(),
             script: impasse.script.clone(),
+            ticket: impasse.ticket,
             frames: vec![Frame::new(role, impasse.task.clone(), impasse.to_term())],
             budget: impasse.budget,
             impasse: Some(impasse),
@@ -91,7 +92,8 @@ impl Attempt {
             return Err(self.blame(Fault::Steps(world.budget.steps)));
         }
         let ((depth, width), overlay) = (self.deeper(&strategy)?, self.overlay.clone());
-        let (budget, script) = (self.budget_to_infer(world), self.script.clone());
+        let (budget, script, ticket) =
+            (self.budget_to_infer(world), self.script.clone(), self.ticket);
         let Frame { role, task, problem, plan, state, .. } = self.top();
         let (about, methods, kind) = match (&*role, plan) {
             (Role::Choice { about, methods }, _) if kind != ImpasseKind::BudgetSpent => {
@@ -121,6 +123,7 @@ impl Attempt {
             budget,
             overlay,
             script,
+            ticket,
         };
         *state = State::Stuck(impasse.into(), failed);
         Ok(())
@@ -286,8 +289,7 @@ impl Attempt {
         }
         self.note_end(answer.as_ref());
         self.retire(idle);
-        self.top().state =
-            State::Finished(Outcome { answer, failed: Vec::new(), basis: Basis::Unfinished });
+        self.top().state = State::Finished(Outcome::new(answer, Basis::Unfinished));
         Ok(())
     }
 

@@ -20,6 +20,9 @@ mod rules;
 mod scope;
 mod script;
 mod sketch;
+mod teacher;
+mod together;
+mod tools;
 mod world;
 
 pub(crate) use agenda::{Agenda, failure};
@@ -27,12 +30,13 @@ pub(crate) use attempt::{Attempt, Progress};
 pub(crate) use frame::Machines;
 pub(crate) use impasse::{Conclusion, Impasse};
 pub(crate) use inference_theory::{Verb, shipped_strategies};
-pub(crate) use knowledge::Knowledge;
+pub(crate) use knowledge::{Knowledge, Method, Reach};
 pub use primitives::{Failure, Primitive};
 pub(crate) use primitives::{Pool, Search};
 pub(crate) use revision::{Revision, sentence};
 pub(crate) use rules::{calls, canonical};
 pub(crate) use sketch::{Change, Sketch};
+pub(crate) use tools::{Ticket, ToolCall};
 pub(crate) use world::{Bound, MOST_CASES, Schemas, Tracer, World};
 
 use crate::memory::{EpisodeId, Series};

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 
-use crate::memory::{Basis, Subtask};
+use crate::memory::{Basis, Outcome, Subtask};
 use crate::term::{Term, Text};
 
 #[derive(Default)]
@@ -15,6 +15,10 @@ pub struct Record {
 impl Record {
     pub fn len(&self) -> usize {
         self.subtasks.len()
+    }
+
+    pub fn outcome(&self, place: usize) -> &Outcome {
+        &self.subtasks[place].0.outcome
     }
 
     /// The place and the answer of a subtask that has finished.

@@ -50,7 +50,7 @@ impl Impasse {
     }
 
     /// How its task went for its problem in an episode.
-    pub(super) fn recorded<'a>(&self, episode: &'a Episode) -> Option<&'a Outcome> {
+    pub(in crate::reflect) fn recorded<'a>(&self, episode: &'a Episode) -> Option<&'a Outcome> {
         let is_own = |task: &str, problem: &Term| self.task == task && self.problem == *problem;
         let asked = episode.asked.as_ref()?;
         let mut parts = asked.subtasks.iter().filter(|part| is_own(&part.task, &part.problem));

@@ -23,10 +23,12 @@ pub type Expert = Arc<dyn Fn(&str, Option<bool>) -> Option<bool> + Send + Sync>;
 /// How each task that has been taught reads its fields.
 pub type Schemas = HashMap<Text, Arc<Schema>>;
 
-/// What the host has written in Rust, by the names that theories know it by.
+/// What the host has bound or written in Rust, by the names that theories know it by.
 #[derive(Clone, Default)]
 pub struct Bound {
     pub expert: Option<Expert>,
+    /// Each with what a call costs.
+    pub tools: BTreeMap<Text, f32>,
     pub methods: BTreeSet<Text>,
     pub inference_methods: BTreeSet<Text>,
     pub predicates: Arc<[Predicate]>,
@@ -65,6 +67,9 @@ pub struct World {
 
 /// A strategy can run rules on so many cases at once.
 pub const MOST_CASES: usize = 20_000;
+
+/// The error rate of a task that has a teacher, unless it is given another.
+const DEFERRING: f64 = 0.05;
 
 const SOUND: &str = "nothing panics under this lock";
 
@@ -117,7 +122,8 @@ impl World {
     /// The error rate that the answers of a task's strategy must keep to.
     pub fn max_error(&self, task: &str) -> Option<f64> {
         let chosen = self.max_error.as_ref().filter(|(own, _)| own == task).map(|(_, rate)| *rate);
-        chosen.or_else(|| self.knowledge.declared.get(task)?.max_error)
+        let declared = || self.knowledge.declared.get(task)?.max_error;
+        chosen.or_else(declared).or_else(|| self.knowledge.teacher(task).map(|_| DEFERRING))
     }
 
     /// A task's model, unless its precedents have come to be read another way.
@@ -144,6 +150,12 @@ impl World {
     /// Gives it episodes that a solve has asked for.
     pub fn give(&self, series: Series, index: Index) {
         self.given.write().expect(SOUND).entry(series).or_insert(index);
+    }
+
+    /// Adds to episodes that it has been given. No solve may be under way in it.
+    pub fn extend(&self, series: &Series, add: impl FnOnce(&mut Index)) {
+        self.pools.write().expect(SOUND).clear();
+        self.given.write().expect(SOUND).get_mut(series).map(add);
     }
 
     /// Gives it the problems of episodes.

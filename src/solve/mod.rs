@@ -93,6 +93,11 @@ pub enum Fault {
     /// A strategy cannot learn from this theory or these cases, and says why.
     #[error("{0}")]
     Declined(String),
+    /// A replay came to a call of this tool that its episode had not made.
+    #[error(
+        "it needs a reply from the tool `{0}` that was not recorded, and a replay calls no tool"
+    )]
+    Unrecorded(String),
     /// Anything else that a theory may not do.
     #[error("{0}")]
     Invalid(String),

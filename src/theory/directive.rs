@@ -32,6 +32,10 @@ pub struct Task {
     pub budget: Option<u64>,
     /// The error rate that its strategy's answers must keep to.
     pub max_error: Option<f64>,
+    /// The tool that it trusts, and defers to when its strategy is unsure.
+    pub teacher: Option<Text>,
+    /// The share of its answers that are checked, by the teacher or else by people.
+    pub audit: Option<f64>,
     /// The answer when the strategy has none.
     pub fallback: Option<Term>,
     /// The only predicates of the theories that a learned clause may call.
@@ -96,6 +100,8 @@ impl Task {
             choose: None,
             budget: None,
             max_error: None,
+            teacher: None,
+            audit: None,
             fallback: None,
             predicates: None,
             revisable: false,
@@ -112,6 +118,8 @@ impl fmt::Display for Task {
             ("choose", &self.choose),
             ("budget", &budget),
             ("max_error", &self.max_error.map(Term::Float)),
+            ("teacher", &self.teacher.as_ref().map(Term::from)),
+            ("audit", &self.audit.map(Term::number)),
             ("fallback", &self.fallback),
             (
                 "predicates",
@@ -238,6 +246,10 @@ fn task(name: &Text, options: &[Term], place: Place) -> Result<Task, String> {
             ("max_error", [Term::Float(rate)]) if *rate > 0.0 && *rate < 1.0 => {
                 task.max_error = Some(*rate)
             }
+            ("teacher", [Term::Text(tool)]) => task.teacher = Some(tool.clone()),
+            ("audit", [rate]) if let Some(rate @ 0.0..=1.0) = rate.as_f64() => {
+                task.audit = Some(rate)
+            }
             ("fallback", [answer]) => task.fallback = Some(answer.clone()),
             ("predicates", [list]) => predicates(list, task.predicates.insert(Vec::new()))?,
             ("revisable", []) => task.revisable = true,
@@ -247,13 +259,15 @@ fn task(name: &Text, options: &[Term], place: Place) -> Result<Task, String> {
                     "choose",
                     "budget",
                     "max_error",
+                    "teacher",
+                    "audit",
                     "fallback",
                     "predicates",
                     "revisable",
                 ];
                 let hint = suggest(other, known.into_iter().filter(|name| *name != other));
                 return Err(format!(
-                    "`{option}` is not an option of a task, which takes `strategy(Name)`, `choose(Name)`, `budget(Steps)`, `max_error(Rate)` (between 0 and 1), `fallback(Answer)`, `predicates([Name/Arity, ...])` and `revisable`{hint}"
+                    "`{option}` is not an option of a task, which takes `strategy(Name)`, `choose(Name)`, `budget(Steps)`, `max_error(Rate)` (between 0 and 1), `teacher(Tool)`, `audit(Share)`, `fallback(Answer)`, `predicates([Name/Arity, ...])` and `revisable`{hint}"
                 ));
             }
         }

@@ -13,18 +13,21 @@ enum Role {
     Value,
     Goal,
     Goals,
+    /// Goals whose fields are all read before the first of them.
+    Calls,
     /// Instantiated by the goal in the next argument.
     Template,
 }
 
 fn roles(name: &str, arity: usize) -> &'static [Role] {
-    use Role::{Goal, Goals, Template, Value};
+    use Role::{Calls, Goal, Goals, Template, Value};
     match (name, arity) {
         ("," | ";" | "->" | "forall", 2) => &[Goal, Goal],
         ("\\+" | "not" | "call" | "once" | "ignore", 1) => &[Goal],
         ("findall" | "aggregate_all" | "bagof" | "setof", 3) => &[Template, Goal, Value],
         ("^", 2) => &[Value, Goal],
         ("at_least", 2) => &[Value, Goals],
+        ("independent", 1) => &[Calls],
         _ => &[],
     }
 }
@@ -36,7 +39,7 @@ pub fn each_goal<'a>(goal: &'a Term, visit: &mut impl FnMut(&'a Term)) {
     for (role, arg) in roles(name, args.len()).iter().zip(args) {
         match (role, arg) {
             (Role::Goal, _) => each_goal(arg, visit),
-            (Role::Goals, Term::List(goals)) => {
+            (Role::Goals | Role::Calls, Term::List(goals)) => {
                 goals.iter().for_each(|inner| each_goal(inner, visit))
             }
             _ => {}

@@ -3,6 +3,8 @@
 mod actors;
 mod agent;
 mod backup;
+mod capacity;
+mod choosing;
 mod classics;
 mod cli;
 mod contract;
@@ -11,6 +13,8 @@ mod crashes;
 mod damage;
 mod default;
 mod disk;
+#[cfg(feature = "http")]
+mod endpoints;
 mod explain;
 mod faults;
 mod files;
@@ -25,25 +29,33 @@ mod pddl;
 mod planner;
 mod planning;
 mod plausible;
+#[cfg(unix)]
+mod programs;
 mod proposals;
+mod queue;
 mod reflection;
 mod replay;
+mod retention;
 mod retrieval;
 mod round_trip;
 mod soundness;
 mod status;
 mod stories;
 mod strategies;
+mod teacher;
 mod text;
+mod tools;
 mod transfer;
 mod traps;
 
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use massive_memory::input::{self, Options};
 use massive_memory::{
     Agent, Answer, EpisodeId, Forget, Forgotten, Ground, Memory, Problems, Recall, Replay, Result,
-    Selection, Taught, Theory,
+    Selection, Taught, Term, Theory, Tool,
 };
 use serde_json::{Value, json};
 use tempfile::TempDir;
@@ -73,6 +85,15 @@ impl Scratch {
     /// The same agent as another process would see it, with nothing cached.
     fn reopened(&self) -> Agent {
         Memory::new(self.path()).agent("default")
+    }
+
+    fn with_tool(self, name: &str, tool: Tool) -> Scratch {
+        Scratch { agent: self.agent.with_tool(name, tool), ..self }
+    }
+
+    /// Asks the task `t`.
+    async fn ask_all(&self, problems: impl IntoIterator<Item = Value>) -> Vec<Answer> {
+        self.agent.ask_all("t", Problems::new(problems).unwrap()).await.unwrap().answers
     }
 
     fn using(&self, strategy: &str) -> Agent {
@@ -105,6 +126,28 @@ impl Scratch {
 
     async fn why(&self, problem: Value) -> String {
         self.agent.why(self.ask(problem).await.episode).await.unwrap().to_string()
+    }
+}
+
+/// How often a tool has been called.
+#[derive(Clone, Default)]
+struct Calls(Arc<AtomicUsize>);
+
+impl Calls {
+    /// A tool that counts its calls here.
+    fn tool(&self, reply: impl Fn(Value) -> Value + Send + Sync + 'static) -> Tool {
+        let count = self.0.clone();
+        Tool::function(move |input| {
+            count.fetch_add(1, Relaxed);
+            std::future::ready(Ok(Some(
+                Term::from_json(&reply(json!(input)).to_string(), 256).unwrap(),
+            )))
+        })
+    }
+
+    /// Those since this was last asked.
+    fn take(&self) -> usize {
+        self.0.swap(0, Relaxed)
     }
 }
 

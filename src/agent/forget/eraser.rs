@@ -16,7 +16,7 @@ use crate::recall::Schema;
 use crate::term::{Record, Term, Text};
 use crate::theory::Version;
 
-const ERASED: Outcome = Outcome { answer: None, failed: Vec::new(), basis: Basis::Erased };
+const ERASED: Outcome = Outcome::new(None, Basis::Erased);
 
 pub struct Eraser {
     pub matcher: Arc<Matcher>,
@@ -105,7 +105,7 @@ impl Eraser {
             Entry::Theory(theory) => (follows && self.empty(theory), &mut tally.theories),
             Entry::Version(version) => (self.trim(version), &mut tally.names),
             Entry::Lesson(lesson) => (self.unlearn(lesson, position), &mut uncounted),
-            Entry::Erased(_) => return false,
+            Entry::Erased(_) | Entry::Expired(..) | Entry::Dismissed(_) => return false,
         };
         *count += usize::from(changed);
         changed
@@ -172,7 +172,9 @@ impl Eraser {
         };
         outcome.answer.as_ref().is_some_and(|answer| self.is_secret(answer, drawn))
             || match &outcome.basis {
-                Basis::Bound(Some(failure)) => self.is_secret_text(failure, drawn),
+                Basis::Bound(Some(failure)) | Basis::Tool(_, Some(failure)) => {
+                    self.is_secret_text(failure, drawn)
+                }
                 Basis::Impasse(met) => {
                     self.is_secret_strategy(&met.strategy) || met.moves.iter().any(in_move)
                 }

@@ -17,7 +17,7 @@ use super::keeper::{Needs, View};
 use super::lesson::Cause;
 use super::versions::Draft;
 use super::{Agent, Error, Result};
-use crate::memory::{Block, Change, Entry, EpisodeId, Head, Listed, Part, StoreError};
+use crate::memory::{Block, Change, Entry, EpisodeId, Head, Listed, Part, Series, StoreError};
 use crate::term::Text;
 use crate::theory::Theory;
 use eraser::Eraser;
@@ -155,6 +155,22 @@ impl Agent {
             let found = Found::search(&log, &matcher, shared.unwrap_or(through), through).await?;
             let mut eraser = Eraser::new(matcher.clone());
             let episodes = found.gather(&log, &mut eraser, through).await?;
+            // What was learned from episodes that have expired may rest on a match, and none can tell.
+            let rested_on = |series: &Series| {
+                let mut footing =
+                    view.in_force.knowledge.theories.iter().flat_map(|theory| &theory.rests_on);
+                !series.asks || footing.any(|on| on.asks && on.task == series.task)
+            };
+            let by_content = matches!(selection, Selection::Fields(_) | Selection::Text(_));
+            for (series, at) in
+                found.expired.iter().filter(|(series, _)| by_content && rested_on(series))
+            {
+                eraser
+                    .lost
+                    .entry(series.clone())
+                    .and_modify(|first| *first = *at.min(first))
+                    .or_insert(*at);
+            }
             self.refuse_subtasks(selection, &episodes).await?;
             let mut erasure = Erasure {
                 agent: self.name.clone(),
@@ -195,7 +211,7 @@ impl Agent {
         through: u64,
         erasure: &mut Erasure,
     ) -> Result<Option<Change>> {
-        if eraser.selected.is_empty() && !eraser.matcher.by_text {
+        if eraser.lost.is_empty() && eraser.selected.is_empty() && !eraser.matcher.by_text {
             return Ok(None);
         }
         let (eraser, is_open, mut blocks) = (Arc::new(eraser), !erasure.fork, Vec::new());

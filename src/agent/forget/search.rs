@@ -10,7 +10,7 @@ use super::selection::Matcher;
 use crate::agent::Result;
 use crate::agent::log::Log;
 use crate::agent::versions::restored;
-use crate::memory::{Block, Entry, EpisodeId, Part};
+use crate::memory::{Block, Entry, EpisodeId, Part, Series};
 
 /// What a first reading of the log finds.
 #[derive(Default)]
@@ -24,6 +24,8 @@ pub struct Found {
     shipped: HashSet<u64>,
     /// The episodes that have something like the value that was selected by.
     resembling: Vec<u64>,
+    /// The series that retention has taken from, and where.
+    pub expired: Vec<(Series, u64)>,
 }
 
 impl Found {
@@ -48,6 +50,7 @@ impl Found {
             all.written.extend(found.written);
             all.shipped.extend(found.shipped);
             all.resembling.extend(found.resembling);
+            all.expired.extend(found.expired);
         }
         all.written.retain(|position| !all.shipped.contains(position));
         Ok(all)
@@ -76,6 +79,9 @@ impl Found {
                 let theory = restored(theory)?;
                 self.written
                     .extend((!super::mentions(&theory, matcher).is_empty()).then_some(position));
+            }
+            Entry::Expired(_, lost) => {
+                self.expired.extend(lost.into_iter().map(|series| (series, position)))
             }
             Entry::Version(version) => self.shipped.extend(version.strategies),
             _ => {}

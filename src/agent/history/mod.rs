@@ -87,11 +87,13 @@ impl Agent {
         let (today, mut position) = (next.0.clone(), head.version);
         while position > 0 && found.len() < most {
             let (version, time) = std::mem::take(&mut next);
-            next = self.version_or_none(version.parent).await?;
+            let parent = self.version_unless_expired(version.parent).await?;
+            let before = parent.as_ref().map_or(0, |_| version.parent);
+            next = parent.unwrap_or_default();
             let mut revised = shelves.describe(position, (&version, time), &next.0, &today).await?;
             revised.theories.retain(|own| theory.is_none_or(|name| own.is_named(name)));
             found.extend((theory.is_none() || !revised.theories.is_empty()).then_some(revised));
-            position = version.parent;
+            position = before;
         }
         match theory.filter(|_| found.is_empty() && most > 0) {
             Some(name) => Err(Error::unknown("theory", name, shelves.names())),
@@ -105,7 +107,7 @@ impl Agent {
     /// There is no such version.
     pub async fn revised(&self, id: VersionId) -> Result<Revised> {
         let (version, time) = self.version(id).await?;
-        let (parent, _) = self.version_or_none(version.parent).await?;
+        let (parent, _) = self.version_unless_expired(version.parent).await?.unwrap_or_default();
         let (today, _) = self.version(VersionId(self.head().await?.version)).await?;
         let mut revised =
             Shelves::new(self).describe(id.0, (&version, time), &parent, &today).await?;
@@ -118,6 +120,14 @@ impl Agent {
             support.episodes.sort_unstable();
         }
         Ok(revised)
+    }
+
+    /// A version that another names, which retention may have dropped.
+    async fn version_unless_expired(&self, position: u64) -> Result<Option<(Version, i64)>> {
+        match self.version_or_none(position).await {
+            Err(Error::Unknown { .. }) => Ok(None),
+            found => found.map(Some),
+        }
     }
 
     /// Before the first version there is an empty one, at position 0.

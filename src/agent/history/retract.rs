@@ -224,7 +224,7 @@ impl Agent {
             (Vec::new(), schema.retracted.iter().map(|[first, _]| *first).min());
         schema.spared.clear();
         while first.is_some_and(|first| position > first) {
-            let (version, _) = self.version(VersionId(position)).await?;
+            let (version, _) = self.version_unless_expired(position).await?.unwrap_or_default();
             let repeats = version.repeats.into_iter().filter(|_| !schema.is_retracted(position));
             spared.extend(repeats.filter(|own| {
                 schema.retracted.iter().any(|gone| own[0] <= gone[1] && gone[0] <= own[1])

@@ -242,7 +242,7 @@ impl Study {
             strategy: self.strategy.to_string(),
             aim: self.aim,
             occasion: self.cause.map_or("on request".into(), Cause::worded),
-            precedents: self.world.precedents[&self.task].len(),
+            precedents: self.world.precedents[&self.task].total(),
             had_learned,
             through: self
                 .last

@@ -4,8 +4,8 @@ use fastrand::Rng;
 
 use crate::memory::lesson::{Goal, Lesson, State};
 use crate::memory::{
-    Asked, Basis, Cited, Entry, Episode, EpisodeId, ImpasseKind, Move, Outcome, Resolution, Series,
-    Snapshot, StoredTheory, Subtask,
+    Asked, Basis, Bill, Cited, Entry, Episode, EpisodeId, ImpasseKind, Move, Outcome, Resolution,
+    Series, Snapshot, StoredTheory, Subtask, TrackRecord, Witness,
 };
 use crate::recall::Schema;
 use crate::term::{Record, Term, Text};
@@ -61,7 +61,7 @@ fn clause(rng: &mut Rng) -> ClauseId {
 
 fn made(rng: &mut Rng) -> Move {
     let (about, words) = (term(rng, 1), maybe(rng, |rng| Box::from(text(rng).as_str())));
-    match rng.u8(..14) {
+    match rng.u8(..17) {
         0 => Move::Lost(about, words),
         1 => Move::Won(about),
         2 => Move::Failed(clause(rng)),
@@ -75,19 +75,28 @@ fn made(rng: &mut Rng) -> Move {
         10 => Move::Bounded(rng.f64(), words),
         11 => Move::Searched(about),
         12 => Move::Remarked(words.unwrap_or_default()),
+        13 => Move::Deferred,
+        14 => Move::Audited,
+        15 => Move::Weighed(TrackRecord {
+            method: clause(rng),
+            tried: rng.u32(..),
+            failed: rng.u32(..),
+            cost: rng.f32(),
+        }),
         _ => Move::Withheld(about),
     }
 }
 
 fn outcome(rng: &mut Rng) -> Outcome {
     let answer = maybe(rng, |rng| term(rng, 2));
-    let basis = match rng.u8(..9) {
+    let basis = match rng.u8(..10) {
         0 => Basis::Feedback(id(rng)),
         1 => Basis::Method(clause(rng)),
         2 => Basis::Learned(clause(rng)),
         3 => Basis::Bound(maybe(rng, |rng| text(rng).as_str().into())),
         4 => Basis::Unfinished,
         5 => Basis::Erased,
+        6 => Basis::Tool(rng.f32(), maybe(rng, |rng| text(rng).as_str().into())),
         _ => Basis::Impasse(Box::new(Resolution {
             kind: pick(rng, &ImpasseKind::ALL),
             strategy: term(rng, 1),
@@ -103,7 +112,10 @@ fn outcome(rng: &mut Rng) -> Outcome {
         let first = pick(rng, &[0, 7, u32::MAX - 2, u32::MAX]);
         (first..=first.saturating_add(pick(rng, &[0, 1, 1, 2, 254, 255, 600]))).map(ClauseId)
     };
-    Outcome { answer, failed: some(rng, 2, run).into_iter().flatten().collect(), basis }
+    let bill = maybe(rng, |rng| {
+        Bill { costs: some(rng, 2, |rng| (clause(rng), rng.f32())), replied: rng.bool() }.into()
+    });
+    Outcome { answer, failed: some(rng, 2, run).into_iter().flatten().collect(), basis, bill }
 }
 
 fn asked(rng: &mut Rng, problem: &Term) -> Asked {
@@ -127,7 +139,7 @@ fn asked(rng: &mut Rng, problem: &Term) -> Asked {
 /// One that passes the audit at any position from [`KNOWN`] on.
 pub fn entry(rng: &mut Rng) -> Entry {
     let (task, problem) = (text(rng), record(rng, 3));
-    match rng.u8(..9) {
+    match rng.u8(..10) {
         0 => Entry::Theory(StoredTheory {
             file: task,
             source: "t(_, a).".into(),
@@ -157,9 +169,10 @@ pub fn entry(rng: &mut Rng) -> Entry {
             problem,
             answer: term(rng, 2),
             trial: term(rng, 2),
-            audited: rng.bool(),
+            by: pick(rng, &[Witness::Person, Witness::Auditor, Witness::Teacher]),
         },
         3 => Entry::Erased(some(rng, 2, |rng| Series { task: text(rng), asks: rng.bool() })),
+        5 => Entry::Dismissed(id(rng)),
         4 => Entry::Lesson(Box::new(Lesson {
             task,
             through: rng.u64(..KNOWN),

@@ -62,7 +62,7 @@ impl<'a> Verdict<'a> {
             regressions: usize::from(
                 after > before || is_fault || (is_dropped && self.truth.is_none()),
             ),
-            heard: 0,
+            ..Effects::default()
         }
     }
 }
@@ -85,7 +85,11 @@ impl<'a> Changed<'a> {
             (now.fault.is_some() && was.fault.is_none(), Effects::default(), None);
         for verdict in [own].into_iter().chain(parts) {
             all.heard |= usize::from(verdict.truth.is_some());
-            if is_fault || !agree(&verdict.was, &verdict.now) {
+            if now.is_unrecorded() || was.is_unrecorded() {
+                all.unrecorded = 1;
+                worst = Some((Effect::Unrecorded, verdict));
+                break;
+            } else if is_fault || !agree(&verdict.was, &verdict.now) {
                 let effects = verdict.effects(is_fault, &truths[verdict.task].schema);
                 all = all.with(effects, usize::max);
                 if worst.as_ref().is_none_or(|(other, _)| effects.first() < *other) {

@@ -1,4 +1,4 @@
-//! What has been forgotten from a log, as its tombstones tell.
+//! What has been forgotten from a log or has expired, as its tombstones tell.
 
 use foldhash::HashMap;
 
@@ -32,9 +32,7 @@ impl Losses {
                     losses.latest = id.position();
                 }
                 losses.theories.extend(matches!(entry, Entry::Theory(_)).then(|| id.position()));
-                for series in
-                    if let Entry::Erased(series) = entry { series } else { entry.series() }
-                {
+                for series in entry.losses() {
                     losses.series.entry(series).or_insert(id.position());
                 }
             }

@@ -66,7 +66,7 @@ pub struct Candidate {
 
 impl Agent {
     /// Solves asked episodes again, each with the theories and precedents of its own moment, on
-    /// every core of a multi-threaded runtime. It writes nothing, and calls no code in Rust that
+    /// every core of a multi-threaded runtime. It writes nothing, and calls no tool and no code in Rust that
     /// answers: those replies come from the record.
     ///
     /// Without a candidate, an episode is the same only if each of its steps is. With one, it is the
@@ -95,6 +95,7 @@ impl Agent {
             named(&theories, name)?;
         }
         for agent in agents {
+            let _undisturbed = agent.quota.long_work.read().await;
             let own = loop {
                 let view = agent.existing(Needs::Nothing).await?;
                 let own = agent.replay_up_to(&view, &replay).await;

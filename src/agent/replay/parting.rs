@@ -5,7 +5,7 @@ use crate::agent::Search;
 use crate::agent::solving::Job;
 use crate::memory::{Asked, Basis, Cited, Move, Outcome, Resolution, Subtask};
 use crate::reflect::{Knowledge, Progress};
-use crate::solve::SolveError;
+use crate::solve::{Fault, SolveError};
 use crate::term::Term;
 use crate::theory::ClauseId;
 
@@ -27,6 +27,11 @@ impl Solved {
                 Solved { outcome: Outcome::UNFINISHED, subtasks: Vec::new(), fault: progress.err() }
             }
         }
+    }
+
+    /// Whether it needed a reply from a tool that its episode does not have.
+    pub fn is_unrecorded(&self) -> bool {
+        self.fault.as_ref().is_some_and(|error| matches!(*error.fault, Fault::Unrecorded(_)))
     }
 
     pub fn repeats(&self, asked: &Asked) -> bool {
@@ -116,6 +121,8 @@ impl Step<'_> {
             Step::Rested(Basis::Feedback(episode)) => format!("the feedback on {episode} answered"),
             Step::Rested(Basis::Bound(None)) => "code in Rust answered".into(),
             Step::Rested(Basis::Bound(Some(failure))) => format!("code in Rust failed: {failure}"),
+            Step::Rested(Basis::Tool(_, None)) => "the tool replied".into(),
+            Step::Rested(Basis::Tool(_, Some(failure))) => format!("the tool failed: {failure}"),
             Step::Rested(Basis::Erased) => "what happened has been forgotten".into(),
             Step::Rested(_) => "it was left unfinished".into(),
             Step::Impasse(kind, strategy) => format!("{strategy} met an impasse ({kind})"),
@@ -123,10 +130,18 @@ impl Step<'_> {
             Step::Cited(Cited { episode, distance: Some(distance) }) => {
                 format!("it relied on {episode}, at distance {distance}")
             }
+            Step::Made(Move::Weighed(own)) => format!(
+                "{} had failed {} of {}, at a cost of {}",
+                method(&own.method),
+                own.failed,
+                own.tried,
+                own.cost
+            ),
             Step::Made(made) => moved(made),
             Step::Answered(Some(answer)) => format!("the answer was {answer}"),
             Step::Answered(None) => "there was no answer".into(),
             Step::Abandoned => "the result was abandoned".into(),
+            Step::Fault(fault) if matches!(*fault.fault, Fault::Unrecorded(_)) => fault.to_string(),
             Step::Fault(fault) => format!("a fault: {fault}"),
         }
     }
@@ -151,5 +166,8 @@ fn moved(made: &Move) -> String {
             Search::read(record).map(|own| own.to_string()).unwrap_or_default()
         }
         Move::Remarked(words) => words.to_string(),
+        Move::Deferred => "the teacher answered".into(),
+        Move::Audited => "the teacher checked the answer".into(),
+        Move::Weighed(_) => "a method was weighed".into(),
     }
 }

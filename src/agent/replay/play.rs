@@ -70,27 +70,7 @@ impl Stage {
         let truths = self.truths(&rows).await?;
 
         if !rows[0].is_lived() {
-            let world = Arc::new(world);
-            let under = |side: &Side| {
-                let mut world = World::clone(&world);
-                world.know(side.knowledge.clone());
-                Arc::new(world)
-            };
-            match &era.sides {
-                Some(sides) => {
-                    self.try_out(
-                        &rows,
-                        era,
-                        [&sides.base, &sides.tried].map(under),
-                        &truths,
-                        &mut found,
-                    )
-                    .await?
-                }
-                None => {
-                    self.compare(&rows, self.solve(&world, &rows).await?, era, &world, &mut found)
-                }
-            }
+            self.play_asks(&rows, era, world.into(), &truths, &mut found).await?;
             return Ok(found);
         }
 
@@ -116,6 +96,42 @@ impl Stage {
             life.hear_out(row.id, row.time, &row.episode).await;
         }
         Ok(found)
+    }
+
+    /// Asks that were answered in turn are each shown the asks of their batch that came before.
+    async fn play_asks(
+        &self,
+        rows: &[Row],
+        era: &Era,
+        world: Arc<World>,
+        truths: &Truths,
+        found: &mut Replayed,
+    ) -> Result<()> {
+        let (own, last) = (rows[0].asked().snapshot.own, rows[rows.len() - 1].id.position());
+        let mut next = if own > 0 { rows[0].id.position() - own } else { last };
+        let mut earlier = self.agent.entries((next..last).collect()).await?;
+        let reach = world.knowledge.reach_of_task(&rows[0].episode.task);
+        for rows in rows.chunks(if own > 0 { 1 } else { rows.len() }) {
+            for logged in
+                (next..rows[0].id.position()).filter_map(|position| earlier.remove(&position))
+            {
+                self.agent.go_on_from(&world, &reach, logged).await?;
+            }
+            next = rows[0].id.position();
+            let under = |side: &Side| {
+                let mut world = World::clone(&world);
+                world.know(side.knowledge.clone());
+                Arc::new(world)
+            };
+            match &era.sides {
+                Some(sides) => {
+                    self.try_out(rows, era, [&sides.base, &sides.tried].map(under), truths, found)
+                        .await?
+                }
+                None => self.compare(rows, self.solve(&world, rows).await?, era, &world, found),
+            }
+        }
+        Ok(())
     }
 
     fn covers(&self, row: &Row) -> bool {

@@ -46,7 +46,7 @@ pub struct Tally {
     pub same: usize,
     /// Those that did not.
     pub changed: usize,
-    /// Those that only differ because something that they could see has been forgotten.
+    /// Those that only differ because something that they could see has been forgotten, or has expired.
     pub erased: usize,
     /// What the changes come to, under a candidate.
     #[serde(flatten)]
@@ -65,6 +65,8 @@ pub struct Effects {
     pub unanswered: usize,
     /// They now end in a fault.
     pub faults: usize,
+    /// They need a reply from a tool that was not recorded, so how they would come out is not known.
+    pub unrecorded: usize,
     /// They are broken, end in a fault, or have lost an answer that was not known to be wrong.
     pub regressions: usize,
     /// The episodes, changed or not, whose truth has been heard.
@@ -106,6 +108,8 @@ pub struct Difference {
 pub enum Effect {
     /// Something that it could see has been forgotten.
     Erased,
+    /// It needs a reply from a tool that was not recorded.
+    Unrecorded,
     /// It ends in a fault.
     Fault,
     /// It was right, and is not.
@@ -170,9 +174,9 @@ pub struct Blamed {
 }
 
 impl Effect {
-    const ALL: [Effect; 6] = {
+    const ALL: [Effect; 7] = {
         use Effect::*;
-        [Erased, Fault, Broken, Unanswered, Fixed, Changed]
+        [Erased, Unrecorded, Fault, Broken, Unanswered, Fixed, Changed]
     };
 }
 
@@ -213,6 +217,7 @@ impl Effects {
             broken: each(self.broken, other.broken),
             unanswered: each(self.unanswered, other.unanswered),
             faults: each(self.faults, other.faults),
+            unrecorded: each(self.unrecorded, other.unrecorded),
             regressions: each(self.regressions, other.regressions),
             heard: each(self.heard, other.heard),
         }
@@ -266,6 +271,9 @@ impl Replayed {
             let Effects { fixed, broken, .. } = effects.unwrap_or_default();
             Blamed { clause, changed, fixed, broken }
         }));
+        if let Some(Effects { unrecorded: count @ 1.., .. }) = self.tally.effects {
+            self.warnings.push(format!("{} would call a tool with no reply on record; a replay calls none, so what the candidate does there is not known", crate::agent::error::counted(count, "episode")));
+        }
         if self.tally.episodes == 0 {
             self.warnings.push("there was nothing to replay: only episodes that were asked or run are solved again, and taught cases are not".into());
         } else if self.tally.effects.is_some_and(|effects| effects.heard == 0) {

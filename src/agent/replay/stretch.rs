@@ -70,7 +70,11 @@ impl Row {
     fn is_asked_like(&self, other: &Row) -> bool {
         let [own, others] = [self, other].map(|row| {
             let Asked { snapshot, strategy, max_error, .. } = row.asked();
-            let source = if row.is_lived() { Ok(row.id.tag()) } else { Err(snapshot.version) };
+            let source = if row.is_lived() || snapshot.own > 0 {
+                Ok(row.id.tag())
+            } else {
+                Err(snapshot.version)
+            };
             (source, snapshot.position, &row.episode.task, strategy, max_error)
         });
         own == others

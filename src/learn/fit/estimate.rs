@@ -112,7 +112,7 @@ impl Model {
         row: &Row,
         found: &[(Spot, f64)],
     ) -> (Vec<Neighbour>, Vec<&'a Term>) {
-        let (fresh, mut new) = (index.position_after(self.parts.heard), Vec::new());
+        let (fresh, mut new) = (index.position_at_total(self.parts.heard), Vec::new());
         let is_blind = other_weight(self.weights()) == Some(0.0)
             || self.weights().iter().any(|(_, weight)| *weight == 0.0);
         // Where some fields weigh nothing, another problem can be at no distance.

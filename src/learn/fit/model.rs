@@ -68,7 +68,7 @@ impl Model {
         let (twins, table) = (Twins::of(desk), &desk.table);
         let parts = Parts {
             layout: table.index.schema.layout,
-            heard: table.index.len(),
+            heard: table.index.total(),
             scale: table.scale,
             experts: desk.experts().into(),
             calibration: desk.calibration.clone(),
@@ -124,13 +124,13 @@ impl Model {
         index: &'a Index,
         most: usize,
     ) -> impl Iterator<Item = Trial<'a>> {
-        let fresh = index.len().saturating_sub(self.parts.heard).min(most);
+        let fresh = index.total().saturating_sub(self.parts.heard).min(most);
         index.latest(fresh).into_iter().map(|spot| Trial::read(index.note(spot)))
     }
 
     /// Whether enough precedents, or enough mistakes, have come since it was fitted.
     pub fn is_due(&self, index: &Index, pace: Pace) -> bool {
-        let (fresh, fit) = (index.len().saturating_sub(self.parts.heard), &self.parts.fit);
+        let (fresh, fit) = (index.total().saturating_sub(self.parts.heard), &self.parts.fit);
         let cost = fit.precedents.min(MOST_ROWS);
         let is_surprised = |accuracy: f64| {
             let wrong =

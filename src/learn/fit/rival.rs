@@ -21,7 +21,7 @@ impl Desk {
     /// How its loss compares with a rival's, on held rows whose problems have come since that was fitted.
     pub fn against(&self, rival: &Model, measure: &Measure) -> Vec<Ordering> {
         let (table, index) = (&self.table, &self.table.index);
-        let fresh = index.position_after(rival.parts.heard);
+        let fresh = index.position_at_total(rival.parts.heard);
         let is_old = |spot: &Spot| index.age(*spot).0 < fresh;
         let known: HashSet<_> = table.keys[..table.spots.partition_point(is_old)].iter().collect();
         let mut rows = self.measured();

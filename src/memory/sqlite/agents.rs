@@ -10,7 +10,7 @@ use rusqlite::{Connection, OptionalExtension, Row, params};
 use super::failure::{Attempt, Failure};
 use super::number;
 use crate::memory::codec::{self, checksum, digest};
-use crate::memory::{Damage, Head, Listed};
+use crate::memory::{Damage, Head, Listed, Usage};
 use crate::term::Text;
 
 #[derive(Clone)]
@@ -72,17 +72,23 @@ impl Agent {
         let mut agent = Agent {
             id,
             name: text(0)??.into(),
-            head: Head { position: number(1)?, version: number(2)?, removals: number(3)? },
+            head: Head {
+                position: number(1)?,
+                version: number(2)?,
+                removals: number(3)?,
+                usage: Usage::default(),
+            },
             fork_of: text(4)?.map(Text::from).zip(number(5)),
             tips: BTreeMap::new(),
         };
         row.get(7).ok().filter(|sum: &i64| *sum == agent.checksum(tips))?;
-        agent.tips = codec::decode(tips)?;
+        let unmeasured = || Some((codec::decode(tips)?, Usage::default()));
+        (agent.tips, agent.head.usage) = codec::decode(tips).or_else(unmeasured)?;
         Some(agent)
     }
 
     fn checksum(&self, tips: &[u8]) -> i64 {
-        let Head { position, version, removals } = self.head;
+        let Head { position, version, removals, .. } = self.head;
         checksum(&(self.id, &self.name, position, version, removals, &self.fork_of, digest(tips)))
     }
 
@@ -90,7 +96,8 @@ impl Agent {
         let sql = "INSERT INTO agents VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9)
             ON CONFLICT (id) DO UPDATE SET position = ?3, version = ?4, removals = ?5,
                 fork_of = ?6, forked_at = ?7, tips = ?8, checksum = ?9";
-        let (Head { position, version, removals }, tips) = (self.head, codec::encode(&self.tips));
+        let Head { position, version, removals, usage } = self.head;
+        let tips = codec::encode(&(&self.tips, usage));
         let (source, at) = self.fork_of.as_ref().map(|(name, at)| (&**name, *at as i64)).unzip();
         connection.prepare_cached(sql)?.execute(params![
             self.id,

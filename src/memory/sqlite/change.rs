@@ -5,7 +5,7 @@ use rusqlite::Connection;
 use super::agents::Agent;
 use super::failure::{Attempt, Failure};
 use super::{log, segments};
-use crate::memory::{Change, Committed, Later, Part, Write};
+use crate::memory::{Change, Committed, Expiry, Later, Part, Usage, Write};
 
 pub fn apply(connection: &Connection, write: &Write) -> Attempt<Committed> {
     let found = Agent::find(connection, &write.agent)?;
@@ -16,8 +16,14 @@ pub fn apply(connection: &Connection, write: &Write) -> Attempt<Committed> {
     }
     let behind = || Failure::other("the memory was replaced by an older one while it was open");
     let shift = now.position.checked_sub(seen.position).ok_or_else(behind)?;
+    let unseen = |agent: &Agent| {
+        log::blocks(connection, agent, &Part::All, seen.position, now.position, u64::MAX)
+    };
     match &write.change {
-        Change::Append { version: Some(_), .. } if now.version != seen.version => {
+        Change::Append { version: Some(_), .. }
+        | Change::Expire(Expiry { version: Some(_), .. })
+            if now.version != seen.version =>
+        {
             return Ok(Committed::Stale);
         }
         Change::Append { blocks, version } => {
@@ -28,9 +34,7 @@ pub fn apply(connection: &Connection, write: &Write) -> Attempt<Committed> {
         }
         Change::Erase { blocks, mark, later } => {
             let mut more = Vec::new();
-            let unseen =
-                log::blocks(connection, &agent, &Part::All, seen.position, now.position, u64::MAX)?;
-            for block in unseen {
+            for block in unseen(&agent)? {
                 match later(&block)? {
                     Later::Keep => {}
                     Later::Replace(block) => more.push(block),
@@ -38,11 +42,31 @@ pub fn apply(connection: &Connection, write: &Write) -> Attempt<Committed> {
                 }
             }
             for block in blocks.iter().chain(&more) {
-                log::replace(connection, &agent, block)?;
+                log::replace(connection, &mut agent, block)?;
             }
             mark.iter().try_for_each(|block| log::append(connection, &mut agent, block, shift))?;
             segments::clear(connection, &agent)?;
             agent.head.removals += 1;
+        }
+        Change::Expire(Expiry { blocks, chains, bytes, time, later, mark, version }) => {
+            agent.head.usage.bytes = *bytes;
+            for block in unseen(&agent)? {
+                if !matches!(later(&block)?, Later::Keep) {
+                    return Ok(Committed::Stale);
+                }
+                agent.head.usage.bytes += block.bytes();
+            }
+            if !blocks.is_empty() {
+                log::supplant(connection, &mut agent, blocks, chains)?;
+                mark.iter()
+                    .try_for_each(|block| log::append(connection, &mut agent, block, shift))?;
+                segments::clear(connection, &agent)?;
+                agent.head.version = version.map_or(now.version, |position| position + shift);
+                agent.head.removals += 1;
+            }
+            let (bytes, swept_position) = (agent.head.usage.bytes, agent.head.position);
+            agent.head.usage =
+                Usage { bytes, swept_bytes: bytes, swept_position, swept_time: *time };
         }
         Change::Delete => {
             connection.execute("DELETE FROM log WHERE agent = ?", [agent.id])?;

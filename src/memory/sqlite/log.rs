@@ -5,6 +5,8 @@
 //! where its task's last one ended, and the agent's row says where both end. So a block that is lost,
 //! or that a damaged index hides, is missed.
 
+use std::collections::BTreeSet;
+
 use rusqlite::{Connection, Row, ToSql, params};
 
 use super::agents::Agent;
@@ -158,13 +160,14 @@ pub fn append(
         return Err(Failure::other("a block was offered that does not follow the log"));
     }
     agent.head.position += block.count;
+    agent.head.usage.bytes += block.bytes();
     let task = block.evidence.clone();
     let previous = task.and_then(|task| agent.tips.insert(task, agent.head.position));
     Label::of(block, shift, previous.unwrap_or(0)).insert(connection, agent, &block.body)
 }
 
 /// Puts a block in the place of one that has the same positions, and the same task.
-pub fn replace(connection: &Connection, agent: &Agent, block: &Block) -> Attempt<()> {
+pub fn replace(connection: &Connection, agent: &mut Agent, block: &Block) -> Attempt<()> {
     let (key, sql) =
         ([agent.id, block.last() as i64], select!("false", "WHERE agent = ? AND last = ?"));
     let old = connection
@@ -172,8 +175,58 @@ pub fn replace(connection: &Connection, agent: &Agent, block: &Block) -> Attempt
         .query_row(key, |row| Ok(Label::read(row, agent)))?
         .filter(|old| (old.first, &old.evidence) == (block.first, &block.evidence))
         .ok_or_else(|| agent.damage(MISSING).at(block.first, block.last()))?;
-    connection.prepare_cached("DELETE FROM log WHERE agent = ? AND last = ?")?.execute(key)?;
+    let sql = "DELETE FROM log WHERE agent = ? AND last = ? RETURNING length(body)";
+    let freed = connection.prepare_cached(sql)?.query_row(key, |row| number(row, 0))?;
+    let bytes = &mut agent.head.usage.bytes;
+    *bytes = (*bytes + block.body.len() as u64).saturating_sub(freed);
     Label::of(block, 0, old.previous).insert(connection, agent, &block.body)
+}
+
+/// Puts blocks, which are in order, in the place of all those at their positions, and links these chains again.
+pub fn supplant(
+    connection: &Connection,
+    agent: &mut Agent,
+    blocks: &[Block],
+    chains: &BTreeSet<Text>,
+) -> Attempt<()> {
+    for run in blocks.chunk_by(|one, next| one.last() + 1 == next.first) {
+        let sql = "DELETE FROM log WHERE agent = ? AND last BETWEEN ? AND ?";
+        let span = [agent.id, run[0].first as i64, run[run.len() - 1].last() as i64];
+        connection.prepare_cached(sql)?.execute(span)?;
+        for block in run {
+            Label::of(block, 0, 0).insert(connection, agent, &block.body)?;
+        }
+    }
+    let through = blocks.last().map_or(0, Block::last);
+    chains.iter().try_for_each(|chain| relink(connection, agent, chain, through))
+}
+
+/// Mends a chain that has lost or gained blocks up to a position.
+fn relink(connection: &Connection, agent: &mut Agent, chain: &Text, through: u64) -> Attempt<()> {
+    let sql =
+        select!("false", "INDEXED BY evidence WHERE agent = ? AND evidence = ? ORDER BY last");
+    let mut statement = connection.prepare_cached(sql)?;
+    let mut rows = statement.query(params![agent.id, chain.as_str()])?;
+    let (mut previous, mut mended) = (0, Vec::new());
+    while previous <= through
+        && let Some(row) = rows.next()?
+    {
+        let label = Label::read(row, agent).ok_or_else(|| agent.damage(MISSING))?;
+        let before = std::mem::replace(&mut previous, label.last);
+        mended.extend((label.previous != before).then_some(Label { previous: before, ..label }));
+    }
+    drop(rows);
+    for label in mended {
+        let sql = "UPDATE log SET previous = ?, checksum = ? WHERE agent = ? AND last = ?";
+        let values = [label.previous as i64, label.checksum(agent), agent.id, label.last as i64];
+        connection.prepare_cached(sql)?.execute(values)?;
+    }
+    if previous == 0 {
+        agent.tips.remove(chain);
+    } else if previous <= through {
+        agent.tips.insert(chain.clone(), previous);
+    }
+    Ok(())
 }
 
 /// Gives an agent whose log is empty that of another, which may be in another database.

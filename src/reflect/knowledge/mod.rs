@@ -2,6 +2,7 @@
 
 mod classes;
 mod declarations;
+mod reach;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, OnceLock};
@@ -17,6 +18,10 @@ use crate::solve::{Fault, Instrument, SolveError};
 use crate::term::{Term, Text};
 use crate::theory::{Clause, ClauseId, Predicate, Role, Task, Theory, Use, fields_read, suggest};
 use classes::Classes;
+pub use reach::Reach;
+
+/// The share of a task's answers that are checked, unless it declares another.
+const AUDITED: f64 = 0.05;
 
 /// Plain and learned theories share one program. Each strategy file has its own, as do the classes.
 #[derive(Debug)]
@@ -44,6 +49,7 @@ pub struct Knowledge {
     /// The tasks that have models, each read when it is first wanted.
     models: HashMap<Text, OnceLock<Option<Arc<Model>>>>,
     reads: Mutex<BTreeMap<Text, Arc<BTreeMap<Text, Use>>>>,
+    reaches: reach::Reaches,
 }
 
 /// A clause that can answer a task, and its theory's place among the theories.
@@ -122,6 +128,7 @@ impl Knowledge {
             measures: declarations::measures(&theories)?,
             numbered: OnceLock::new(),
             reads: Mutex::default(),
+            reaches: reach::Reaches::default(),
             theories,
             shipped,
             declared,
@@ -201,6 +208,14 @@ impl Knowledge {
         self.can(strategy, Verb::Propose)
             && self.has_task(task)
             && self.rules_of(task).iter().any(|clause| !clause.body.is_empty())
+    }
+
+    pub fn teacher(&self, task: &str) -> Option<&Text> {
+        self.declared.get(task)?.teacher.as_ref()
+    }
+
+    pub fn audited_share(&self, task: &str) -> f64 {
+        self.declared.get(task).and_then(|task| task.audit).unwrap_or(AUDITED)
     }
 
     pub fn is_revisable(&self, task: &str) -> bool {

@@ -20,6 +20,7 @@ mod searching;
 mod sets;
 mod specialise;
 mod texts;
+mod track_records;
 mod trial;
 mod workspace;
 
@@ -30,6 +31,7 @@ pub use sets::Pool;
 pub(super) use workspace::{Drawn, Workspace};
 
 use super::attempt::plan;
+use super::frame::{Frame, Role};
 use super::knowledge::method_term;
 use super::revision::sentence;
 use super::{Halt, Impasse, World};
@@ -79,6 +81,10 @@ pub(super) enum Reply {
     Task(Text, Term),
     /// or of a method,
     Method(Term, Term),
+    /// or of a tool,
+    Tool(Box<Frame>),
+    /// or of several tasks and tools at once,
+    Together(Vec<Frame>),
     /// or of a strategy or some clauses to the impasse.
     Strategy(Term),
     Trial(Term),
@@ -91,7 +97,7 @@ pub(super) enum Reply {
 type Replied = Result<Reply, Halt>;
 type Function = fn(&mut Call, &[Term]) -> Replied;
 
-const PRIMITIVES: [(&str, usize, Function); 58] = [
+const PRIMITIVES: [(&str, usize, Function); 61] = [
     ("retrieve", 3, retrieve::retrieve),
     ("order", 3, preferences::order),
     ("size", 2, |call, args| Ok(Term::Int(call.set(&args[0])?.len() as i64).into())),
@@ -118,6 +124,9 @@ const PRIMITIVES: [(&str, usize, Function); 58] = [
     ("strategy", 3, strategy),
     ("infer", 3, |call, args| Ok(Reply::Task(call.task(&args[0])?, args[1].clone()))),
     ("by_method", 3, |_, args| Ok(Reply::Method(args[0].clone(), args[1].clone()))),
+    ("tool", 3, |_, args| Ok(Reply::Tool(tool(&args[0], &args[1])?.into()))),
+    ("$together", 2, together),
+    ("track_records", 2, track_records::track_records),
     ("$methods", 3, methods),
     ("$field_at", 3, field_at),
     ("$objects", 3, model::objects),
@@ -281,6 +290,31 @@ fn strategy(call: &mut Call, args: &[Term]) -> Replied {
     } else {
         Err(Fault::Unbound("a strategy's name").into())
     }
+}
+
+/// The call that `tool(Name, Input, Output)` makes.
+fn tool(name: &Term, input: &Term) -> Result<Frame, Fault> {
+    match name {
+        _ if !input.is_ground() => Err(Fault::Unbound("a tool's input")),
+        Term::Text(name) => Ok(Frame::for_tool(name, &object(input)?)),
+        _ => Err(Fault::mismatch("a tool's name", name)),
+    }
+}
+
+/// `'$together'(Goals, true)`: starts the goals of `independent/1`.
+fn together(call: &mut Call, args: &[Term]) -> Replied {
+    let Term::List(goals) = &args[0] else {
+        return Err(Fault::mismatch("a list of goals", &args[0]).into());
+    };
+    call.steps += goals.len() * STEPS_PER_CALL;
+    let frame = |goal: &Term| match goal.as_goal() {
+        Some(("tool", [name, input, _])) => tool(name, input),
+        Some((task, [given, _])) if call.world.knowledge.declared.contains_key(task) => {
+            Ok(Frame::new(Role::Task, task.into(), problem(task, given, call.world)?))
+        }
+        _ => Err(Fault::mismatch("a call of a declared task or of `tool/3`", goal)),
+    };
+    Ok(Reply::Together(goals.iter().map(frame).collect::<Result<_, _>>()?))
 }
 
 fn submit(call: &mut Call, args: &[Term]) -> Replied {

@@ -1,0 +1,53 @@
+//! Ending on a signal.
+//!
+//! SIGTERM closes the memory, so that work which has been accepted is finished, recorded and printed. Any
+//! other command ends at once, as all do at a second SIGTERM.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
+use massive_memory::Agent;
+
+/// The exit status of a process that SIGTERM has ended.
+pub const TERMINATED: u8 = 128 + 15;
+
+/// Whether the command has work that it is to finish.
+#[derive(Clone, Default)]
+pub struct Accepted(Arc<AtomicBool>);
+
+impl Accepted {
+    pub fn set(&self, is_accepted: bool) {
+        self.0.store(is_accepted, SeqCst);
+    }
+}
+
+/// It has a thread of its own, since the command's may be waiting at a prompt.
+#[cfg(unix)]
+pub fn watch(agent: Agent, accepted: Accepted) -> std::io::Result<()> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let mut signals = {
+        let _within = runtime.enter();
+        signal(SignalKind::terminate())?
+    };
+    let watch = async move {
+        signals.recv().await;
+        let drain = async {
+            agent.memory().close().await;
+            if accepted.0.load(SeqCst) {
+                std::future::pending::<()>().await;
+            }
+        };
+        tokio::select! {
+            () = drain => agent.close_tools().await,
+            _ = signals.recv() => {}
+        }
+        std::process::exit(TERMINATED.into())
+    };
+    std::thread::Builder::new().spawn(move || runtime.block_on(watch)).map(drop)
+}
+
+#[cfg(not(unix))]
+pub fn watch(_: Agent, _: Accepted) -> std::io::Result<()> {
+    Ok(())
+}
