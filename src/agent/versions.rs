@@ -9,7 +9,7 @@ use super::log::Log;
 use super::{Agent, Error, Result};
 use crate::memory::{Batch, Change, Committed, Entry, Head, StoreError, StoredTheory, Write};
 use crate::recall::Schema;
-use crate::reflect::{Knowledge, Schemas, shipped_strategies};
+use crate::reflect::{Knowledge, Release, Schemas, shipped_strategies};
 use crate::solve::Instrument;
 use crate::term::{MAX_NESTING, Text};
 use crate::theory::{Role, Theory, Version};
@@ -66,7 +66,11 @@ impl InForce {
             let Some(Entry::Theory(theory)) = read.remove(&position) else {
                 return Err(missing(position).into());
             };
-            stored.push(Err(theory));
+            stored.push(
+                Release::find(&theory)
+                    .filter(|_| version.strategies.contains(&position))
+                    .ok_or(theory),
+            );
         }
         let written = version.theories.len();
         let knowledge = compute(move || {

@@ -17,7 +17,7 @@ use crate::memory::{
     TrackRecord,
 };
 use crate::recall::{Index, Kind, Measure, Wording, as_given, leaves};
-use crate::reflect::{Attempt, Method, World};
+use crate::reflect::{Attempt, Method, World, input_of};
 use crate::solve::{Budget, Instrument};
 use crate::term::{Term, Text};
 use crate::theory::ClauseId;
@@ -84,7 +84,7 @@ impl Agent {
                     episode: id.part(index),
                     task: subtask.task.clone(),
                     problem: (as_given(&subtask.problem) != as_given(&problem))
-                        .then(|| as_given(&subtask.problem).into_owned()),
+                        .then(|| input_of(&subtask.problem)),
                     answer: subtask.outcome.answer.as_ref().map(|answer| {
                         subtask
                             .outcome

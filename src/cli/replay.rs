@@ -125,8 +125,13 @@ impl Session {
         match replayed.tally {
             tally if !args.fail_on_regression || !tally.has_regressed() => printed,
             Tally { effects: Some(effects), .. } => Err(Failure::Other(format!(
-                "the candidate has {}",
-                counted(effects.regressions, "regression")
+                "the candidate has {}{}",
+                counted(effects.regressions, "regression"),
+                if effects.unrecorded > 0 {
+                    ", and could not be tried on every episode"
+                } else {
+                    ""
+                }
             ))),
             Tally { changed, .. } => Err(Failure::Other(format!(
                 "{} did not replay the same",

@@ -16,7 +16,7 @@ const NEIGHBOURS: [usize; 2] = [8, 32];
 /// It tries so many words of a text, which it seeks within so many bytes.
 const WORDS: (usize, usize) = (16, 1024);
 /// Every pair of so many of the best tests is tried, since two fields can matter only together.
-const PAIRED: usize = 12;
+const PAIRED: usize = 32;
 const MOST_TESTS: usize = 4;
 
 /// A criterion, and the rows that meet it.
@@ -79,21 +79,29 @@ pub fn like_problems(
             winners,
         )
     };
-    let mut singles: Vec<(f64, Context)> = (0..tests.len())
-        .map(|test| narrowed(&all, test))
-        .map(|own| (own.lead_over(&all), own))
-        .collect();
-    singles.sort_by(|one, other| other.0.total_cmp(&one.0));
-    let best_few = &singles[..singles.len().min(PAIRED)];
-    let pairs = best_few.iter().enumerate().flat_map(|(place, (_, one))| {
-        best_few[..place].iter().map(|(_, other)| narrowed(other, one.tests[0]))
-    });
+    // The strongest come first, since a narrow context shares too few rows with a rival to lose to it.
+    let ranked = |contexts: Vec<Context>| {
+        let mut ranked: Vec<_> =
+            contexts.into_iter().map(|own| (own.lead_over(&all), own)).collect();
+        ranked.sort_by(|one, other| other.0.total_cmp(&one.0));
+        Vec::from_iter(ranked.into_iter().map(|(_, own)| own))
+    };
+    let mut contexts = ranked((0..tests.len()).map(|test| narrowed(&all, test)).collect());
+    if contexts.first().is_some_and(|best| !best.missed.is_clear()) {
+        for place in 1..contexts.len().min(PAIRED) {
+            for other in 0..place {
+                contexts.push(narrowed(&contexts[other], contexts[place].tests[0]));
+            }
+        }
+        contexts = ranked(contexts);
+    }
     let better = |best: Context, own: Context| if own.beats(&best) { own } else { best };
-    let mut best = singles.iter().map(|(_, own)| own.clone()).chain(pairs).fold(all, better);
+    let mut best = contexts.into_iter().fold(all.clone(), better);
     for count in 1..MOST_TESTS {
-        if best.tests.len() == count {
-            let base = best.clone();
-            best = singles.iter().map(|(_, own)| narrowed(&base, own.tests[0])).fold(best, better);
+        if best.tests.len() == count && !best.missed.is_clear() {
+            best = ranked((0..tests.len()).map(|test| narrowed(&best, test)).collect())
+                .into_iter()
+                .fold(best, better);
         }
     }
     (best.rows.ones().collect(), best.tests.iter().map(|test| tests[*test].0.clone()).collect())
@@ -157,7 +165,7 @@ fn tests(index: &Index, problem: &Term, spots: &[Spot], nearest: &[Spot]) -> Vec
         }
     }
     for count in NEIGHBOURS {
-        let near = &nearest[..count.min(nearest.len())];
+        let near: foldhash::HashSet<&Spot> = nearest.iter().take(count).collect();
         tests.push((
             Term::apply("nearest", [Term::Int(count as i64)]),
             meeting(spots.iter().map(|spot| near.contains(spot))),

@@ -1,10 +1,11 @@
 //! Strategy files, each compiled in a namespace of its own when it is first used.
 
-use std::sync::{Arc, LazyLock, OnceLock};
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard, OnceLock};
 
 use foldhash::HashSet;
 
 use super::primitives;
+use crate::memory::StoredTheory;
 use crate::solve::{Instrument, Program, SolveError, Source};
 use crate::term::{MAX_NESTING, Term};
 use crate::theory::{Clause, Predicate, Printer, Theory, suggest};
@@ -56,6 +57,59 @@ pub fn shipped_strategies() -> &'static [Theory] {
         files.map(read).into()
     });
     &SHIPPED
+}
+
+/// The strategies as one release shipped them. All agents of a process that have the same ones share
+/// them, and what is compiled from them.
+pub struct Release {
+    pub theories: Vec<Arc<Theory>>,
+    pub strategies: Vec<Arc<InferenceTheory>>,
+}
+
+/// The few that were met last.
+static RELEASES: Mutex<Vec<Arc<Release>>> = Mutex::new(Vec::new());
+const MOST_RELEASES: usize = 8;
+
+impl Release {
+    fn known() -> MutexGuard<'static, Vec<Arc<Release>>> {
+        RELEASES.lock().expect("nothing panics under this lock")
+    }
+
+    pub fn of(theories: Vec<Arc<Theory>>) -> Result<Arc<Release>, SolveError> {
+        let is_same = |(one, other): (&Arc<Theory>, &Arc<Theory>)| {
+            Arc::ptr_eq(one, other)
+                || one.is(
+                    other.file(),
+                    other.source(),
+                    other.erased,
+                    other.clauses().iter().map(|clause| clause.id),
+                )
+        };
+        let is_it = |known: &&Arc<Release>| {
+            known.theories.len() == theories.len()
+                && known.theories.iter().zip(&theories).all(is_same)
+        };
+        let mut known = Release::known();
+        if let Some(release) = known.iter().find(is_it) {
+            return Ok(release.clone());
+        }
+        let files: Vec<_> = theories.iter().filter(|theory| theory.is_strategy()).collect();
+        let strategies = files
+            .iter()
+            .map(|own| InferenceTheory::new(own, &files).map(Arc::new))
+            .collect::<Result<_, _>>()?;
+        known.truncate(MOST_RELEASES - 1);
+        known.insert(0, Release { theories, strategies }.into());
+        Ok(known[0].clone())
+    }
+
+    /// A stored theory, if it is among those that have been read already.
+    pub fn find(stored: &StoredTheory) -> Option<Arc<Theory>> {
+        let is_it = |own: &&Arc<Theory>| {
+            own.is(&stored.file, &stored.source, stored.erased, stored.clauses.iter().copied())
+        };
+        Release::known().iter().flat_map(|release| &release.theories).find(is_it).cloned()
+    }
 }
 
 /// A theory that resolves impasses or learns.

@@ -29,14 +29,14 @@ pub(crate) use agenda::{Agenda, failure};
 pub(crate) use attempt::{Attempt, Progress};
 pub(crate) use frame::Machines;
 pub(crate) use impasse::{Conclusion, Impasse};
-pub(crate) use inference_theory::{Verb, shipped_strategies};
+pub(crate) use inference_theory::{Release, Verb, shipped_strategies};
 pub(crate) use knowledge::{Knowledge, Method, Reach};
 pub use primitives::{Failure, Primitive};
 pub(crate) use primitives::{Pool, Search};
 pub(crate) use revision::{Revision, sentence};
 pub(crate) use rules::{calls, canonical};
 pub(crate) use sketch::{Change, Sketch};
-pub(crate) use tools::{Ticket, ToolCall};
+pub(crate) use tools::{Ticket, ToolCall, input_of};
 pub(crate) use world::{Bound, MOST_CASES, Schemas, Tracer, World};
 
 use crate::memory::{EpisodeId, Series};

@@ -29,10 +29,21 @@ pub struct ToolCall {
     pub solving: Option<(Text, Term)>,
 }
 
+/// A subtask's problem as it was given, which for a tool is its input.
+pub fn input_of(problem: &Term) -> Term {
+    let mut fields = problem.as_record().into_iter().flat_map(|record| record.fields());
+    fields
+        .find(|(name, _)| *name == INPUT)
+        .map(|(_, input)| input)
+        .map_or_else(|| as_given(problem).into_owned(), Term::clone)
+}
+
 impl Frame {
     pub(super) fn for_tool(name: &Text, input: &Term) -> Frame {
         let problem = match input {
-            Term::Record(_) if input.get(INPUT).is_none() => as_given(input).into_owned(),
+            Term::Record(record) if !record.names().contains(&INPUT.into()) => {
+                as_given(input).into_owned()
+            }
             _ => Term::object([(INPUT, input.clone())]),
         };
         Frame::new(Role::Tool(name.clone()), format!("tool({name})").into(), problem)
@@ -78,7 +89,7 @@ impl Attempt {
         let (Frame { task, problem, .. }, callers) =
             self.frames.split_last().expect("it has begun");
         if let Some(ticket) = self.ticket {
-            let input = problem.get(INPUT).unwrap_or(problem).clone();
+            let input = input_of(problem);
             let caller = callers.last().filter(|caller| *as_given(&caller.problem) == input);
             let solving = caller.map(|caller| (caller.task.clone(), caller.problem.clone()));
             return Ok(Some(Progress::Tool(ToolCall { ticket, tool, input, solving }.into())));

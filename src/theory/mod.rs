@@ -190,6 +190,19 @@ pub struct Theory {
 }
 
 impl Theory {
+    /// Whether it is what a log with these parts would give, apart from any model.
+    pub(crate) fn is(
+        &self,
+        file: &str,
+        source: &str,
+        erased: bool,
+        ids: impl Iterator<Item = ClauseId>,
+    ) -> bool {
+        (self.file(), self.erased) == (file, erased)
+            && self.source == source
+            && ids.eq(self.clauses.iter().map(|clause| clause.id))
+    }
+
     /// Reads a theory. It is named after `file`, less any folder and extension.
     ///
     /// # Errors

@@ -61,6 +61,8 @@ fn the_commands_in_the_readme_and_those_that_go_on_from_it_work_in_order() {
         include_str!("../../docs/planning.md"),
         include_str!("../../docs/practice.md"),
         include_str!("../../docs/traps.md"),
+        #[cfg(unix)]
+        include_str!("../../docs/tools.md"),
     ];
     let openings = pages.map(|page| page.split("```").nth(1).unwrap());
     let commands: Vec<&str> = ([include_str!("../../README.md")].into_iter().chain(openings))

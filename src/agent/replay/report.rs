@@ -193,9 +193,9 @@ impl fmt::Display for Edit {
 }
 
 impl Tally {
-    /// Whether a gate should fail: a candidate has regressions, or an exact replay has any change.
+    /// Whether a gate should fail: a candidate has regressions or could not be tried for want of a tool, or an exact replay has any change.
     pub fn has_regressed(&self) -> bool {
-        self.effects.map_or(self.changed, |effects| effects.regressions) > 0
+        self.effects.map_or(self.changed, |effects| effects.regressions + effects.unrecorded) > 0
     }
 
     pub(super) fn add(&mut self, other: &Tally) {

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use foldhash::{HashMap, HashSet};
 
 use super::Bound;
-use super::inference_theory::{InferenceTheory, Name, Verb};
+use super::inference_theory::{InferenceTheory, Name, Release, Verb};
 use super::scope::Scope;
 use crate::learn::Model;
 use crate::recall::Measure;
@@ -30,7 +30,7 @@ pub struct Knowledge {
     pub theories: Vec<Arc<Theory>>,
     pub shipped: Vec<Arc<Theory>>,
     /// The shipped strategy files, and then the user's. Of two that define a name, the later wins.
-    pub strategies: Vec<InferenceTheory>,
+    pub strategies: Vec<Arc<InferenceTheory>>,
     /// The declared tasks, with the metatasks that choose methods.
     pub declared: BTreeMap<Text, Task>,
     /// The metatask that chooses the methods of each task that has one.
@@ -82,18 +82,16 @@ impl Knowledge {
         let named = declarations::named(&theories)?;
         let mut declared = declarations::tasks(&theories)?;
         let choosers = declarations::choosers(&theories, &named, &mut declared)?;
+        // What is shipped only extends what is shipped, whatever a user's files are called.
+        let (shipped, written) =
+            (Release::of(shipped)?, theories.iter().filter(|theory| theory.is_strategy()));
         let strategies: Vec<_> =
-            shipped.iter().chain(&theories).filter(|theory| theory.is_strategy()).collect();
+            shipped.strategies.iter().map(|file| &file.theory).chain(written.clone()).collect();
         let learned = theories.iter().filter(|theory| matches!(theory.role, Role::Learned { .. }));
         Ok(Knowledge {
             plain: Scope::compile(&[], &theories, requests(&declared), instrument)?.into(),
-            // What is shipped only extends what is shipped, whatever a user's files are called.
-            strategies: (strategies.iter().enumerate())
-                .map(|(place, own)| {
-                    let known =
-                        if place < shipped.len() { shipped.len() } else { strategies.len() };
-                    InferenceTheory::new(own, &strategies[..known])
-                })
+            strategies: (shipped.strategies.iter().cloned().map(Ok))
+                .chain(written.map(|own| InferenceTheory::new(own, &strategies).map(Arc::new)))
                 .collect::<Result<_, _>>()?,
             revised: learned
                 .clone()
@@ -130,7 +128,7 @@ impl Knowledge {
             reads: Mutex::default(),
             reaches: reach::Reaches::default(),
             theories,
-            shipped,
+            shipped: shipped.theories.clone(),
             declared,
             choosers,
             instrument,
@@ -147,7 +145,7 @@ impl Knowledge {
             .strategies
             .iter()
             .rev()
-            .find_map(|file| Some((file, file.names.iter().find(is_wanted)?)));
+            .find_map(|file| Some((&**file, file.names.iter().find(is_wanted)?)));
         found.ok_or_else(|| {
             let known = || self.strategy_names().map(|(_, name)| name);
             let alike: Vec<String> =
@@ -178,7 +176,7 @@ impl Knowledge {
                 .iter()
                 .filter(|name| !name.predicate.name.starts_with('$'))
                 .filter(move |name| later().all(|other| other.predicate != name.predicate));
-            visible.map(move |name| (file, name))
+            visible.map(move |name| (&**file, name))
         })
     }
 

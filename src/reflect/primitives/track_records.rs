@@ -31,10 +31,9 @@ pub fn track_records(call: &mut Call, args: &[Term]) -> Replied {
     let index = set.index();
     let mut spots = index.recent(LATEST);
     let oldest = spots.last().map(|spot| index.age(*spot));
-    let mut older: Vec<_> =
-        nearest.spots.iter().filter(|spot| Some(index.age(**spot)) < oldest).collect();
-    older.sort_by_key(|spot| std::cmp::Reverse(index.age(**spot)));
-    spots.extend(older);
+    spots.extend(nearest.spots.iter().filter(|spot| Some(index.age(**spot)) < oldest));
+    // Feedback is about the time of its episode, however late it came.
+    spots.sort_by_key(|spot| std::cmp::Reverse(index.episode(*spot).position()));
     call.steps += spots.len();
 
     let trials = index.notes(&spots).map(Trial::read);
