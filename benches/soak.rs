@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use massive_memory::{
-    Agent, CancellationToken, Failure, Feedback, InferenceMethod, Inferred, Inquiry, Memory,
-    Problems, Result, Retention, Term, Theory, Tool, async_trait,
+    Agent, CancellationToken, Capacity, Failure, Feedback, InferenceMethod, Inferred, Inquiry,
+    Memory, Problems, Result, Retention, Term, Theory, Tool, async_trait,
 };
 use serde_json::{Value, json};
 
@@ -18,6 +18,8 @@ use serde_json::{Value, json};
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 const CAP: u64 = 512 << 10;
+/// So some agents are always leaving RAM, and others coming back.
+const LIVE_PERCENT: u64 = 95;
 const CLIENTS: u64 = 8;
 /// Half of the calls ask one problem, and half this many.
 const BATCH: usize = 63;
@@ -32,12 +34,13 @@ const THEORY: &str = "
     lookup(T, Queue) :- tool(directory, T.channel, Queue).";
 const CHANNELS: [&str; 3] = ["mail", "chat", "phone"];
 
-/// It never answers, so only a cancellation ends it.
-struct Stall;
+/// It says that it has begun and never answers, so only a cancellation ends it.
+struct Stall(CancellationToken);
 
 #[async_trait]
 impl InferenceMethod for Stall {
     async fn resolve(&self, _: &Inquiry) -> std::result::Result<Option<Inferred>, Failure> {
+        self.0.cancel();
         std::future::pending().await
     }
 }
@@ -56,6 +59,8 @@ struct Period {
     heard: usize,
     right: usize,
     cancelled: usize,
+    /// The most that were alive after any call.
+    tasks: usize,
 }
 
 impl Soak {
@@ -99,6 +104,8 @@ impl Soak {
         {
             let mut period = self.period.lock().unwrap();
             period.latencies.extend((count == 1).then_some(latency));
+            period.tasks =
+                period.tasks.max(tokio::runtime::Handle::current().metrics().num_alive_tasks());
             period.heard += heard.len();
             period.right +=
                 heard.iter().filter(|(given, truth)| given.answer.as_ref() == Some(truth)).count();
@@ -115,11 +122,17 @@ impl Soak {
 
     /// Half of them are cancelled by a token, which is recorded, and half by dropping the call.
     async fn cancel(&self, agent: &Agent, rng: &mut Rng) -> Result<()> {
-        let (token, patience) = (CancellationToken::new(), Duration::from_millis(2));
-        let stalling =
-            agent.clone().with_strategy("[stall, default]")?.with_cancellation(token.clone());
+        let [token, begun] = [(); 2].map(|()| CancellationToken::new());
+        let stalling = agent
+            .clone()
+            .with_inference_method("stall", Stall(begun.clone()))
+            .with_strategy("[stall, default]")?
+            .with_cancellation(token.clone());
         let mut ask = std::pin::pin!(stalling.ask("queue", json!({"amount": 1})));
-        if tokio::time::timeout(patience, &mut ask).await.is_err() && rng.bool() {
+        if let Some(ended) = begun.run_until_cancelled(&mut ask).await {
+            return ended.map(drop);
+        }
+        if rng.bool() {
             token.cancel();
             ask.await?;
             self.done.fetch_add(1, Relaxed);
@@ -141,14 +154,12 @@ async fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
     let mut numbers = std::env::args().filter_map(|arg| arg.parse::<u64>().ok());
     let [episodes, agents] = [10_000_000, 1000].map(|usual| numbers.next().unwrap_or(usual));
     let folder = tempfile::tempdir()?;
-    let memory = Memory::new(folder.path().join("mma.db"));
+    let capacity =
+        Capacity { live_agents: (agents * LIVE_PERCENT / 100) as usize, ..Capacity::default() };
+    let memory = Memory::new(folder.path().join("mma.db")).with_capacity(capacity);
     let directory = Tool::function(async |channel: Term| Ok(Some(channel)));
     let retention = Retention { size: Some(CAP), precedents: true, ..Retention::default() };
-    let first = memory
-        .agent("0")
-        .with_retention(retention)
-        .with_tool("directory", directory)
-        .with_inference_method("stall", Stall);
+    let first = memory.agent("0").with_retention(retention).with_tool("directory", directory);
     let agents: Vec<Agent> = (0..agents).map(|number| first.sibling(&number.to_string())).collect();
     for agent in &agents {
         agent.load([Theory::read("routing.mma", THEORY, 256)?]).await?;
@@ -157,7 +168,7 @@ async fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
         Arc::new(Soak { agents, episodes, done: AtomicU64::new(0), period: Mutex::default() });
 
     println!("tenth  seconds  RAM MiB  disk MiB  tasks  p50 ms  p99 ms  right  cancelled");
-    let mut tenths = Vec::new();
+    let (mut tenths, mut accuracy) = (Vec::new(), 0.0);
     for tenth in 1..=10 {
         let client = |number| {
             let (soak, mut rng) = (soak.clone(), Rng::with_seed(tenth * CLIENTS + number));
@@ -174,7 +185,7 @@ async fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
             .await
             .into_iter()
             .collect::<Result<()>>()?;
-        let Period { mut latencies, heard, right, cancelled } =
+        let Period { mut latencies, heard, right, cancelled, tasks } =
             std::mem::take(&mut *soak.period.lock().unwrap());
         latencies.sort();
         let [p50, p99] =
@@ -182,16 +193,27 @@ async fn main() -> std::result::Result<(), Box<dyn std::error::Error>> {
         let files =
             std::fs::read_dir(folder.path())?.flatten().filter_map(|file| file.metadata().ok());
         let disk = files.map(|file| file.len()).sum::<u64>() as f64 / f64::from(1 << 20);
-        let (ram, tasks) =
-            (resident_mebibytes(), tokio::runtime::Handle::current().metrics().num_alive_tasks());
+        let ram = resident_mebibytes();
         let (seconds, right) = (start.elapsed().as_secs_f64(), 100.0 * right as f64 / heard as f64);
         println!(
             "{tenth:5}  {seconds:7.0}  {ram:7.0}  {disk:8.0}  {tasks:5}  {p50:6.1}  {p99:6.1}  {right:4.0}%  {cancelled:9}"
         );
+        accuracy = right;
         tenths.push([ram, disk, tasks as f64, p99]);
     }
 
-    println!("{} agents verify", memory.verify().await?.sound()?.agents);
+    let mut largest = 0;
+    for agent in &soak.agents {
+        largest = largest.max(agent.expire(retention, true).await?.before);
+    }
+    println!(
+        "{} agents verify, and the largest has {} KiB",
+        memory.verify().await?.sound()?.agents,
+        largest >> 10
+    );
+    if largest > CAP * 5 / 4 || accuracy < 80.0 {
+        return Err("an agent is far past its cap, or they have not followed the last drift".into());
+    }
     for (measure, (name, since, most)) in
         [("RAM", 5, 1.1), ("disk", 5, 1.1), ("live tasks", 5, 1.1), ("p99", 2, 2.0)]
             .into_iter()

@@ -32,6 +32,7 @@ pub struct Activity {
     pub precedents: Vec<u64>,
     pub taught: usize,
     pub lived: usize,
+    pub from_teacher: usize,
     /// Feedback that is yet to be matched with its episodes, in order.
     heard: Vec<Heard>,
 }
@@ -81,6 +82,7 @@ impl Activity {
         for Heard { position, episode, answer, by } in std::mem::take(&mut self.heard) {
             if let Ok(at) = self.asked.binary_search_by_key(&episode, |asked| asked.episode) {
                 let asked = &mut self.asked[at];
+                self.from_teacher += usize::from(by == Witness::Teacher && asked.truth.is_none());
                 self.precedents.extend(asked.truth.replace(answer).is_none().then_some(position));
                 asked.measured |= by == Witness::Auditor;
                 asked.reviewed |= by != Witness::Teacher;

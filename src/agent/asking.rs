@@ -23,7 +23,7 @@ use crate::memory::{Asked, Basis, Entry, EpisodeId, Head, Series, Snapshot, Tria
 use crate::reflect::{Reach, Revision, World};
 use crate::term::Text;
 
-/// The rows of a first piece that calls tools, and of each piece that has a teacher.
+/// The most rows of a piece that has a teacher. Answers depend on where those end, so the clock has no say.
 const SMALL_PIECE: usize = 32;
 /// A piece that only calls tools, or goes row by row, is to take about this long and have at most so many rows.
 const PIECE: (Duration, usize) = (Duration::from_secs(1), 512);
@@ -74,7 +74,8 @@ pub async fn all(agent: &Agent, task: &str, problems: Problems) -> Result<Answer
 
 impl Asking {
     async fn pieces(&mut self, handle: &Agent, mut view: View, mut now: Head) -> Result<()> {
-        let (total, mut agent, mut size) = (self.intake.given.len(), handle.calling(), SMALL_PIECE);
+        let (total, mut agent, mut size) =
+            (self.intake.given.len(), handle.calling(), handle.fewest_at_once());
         loop {
             agent.check_room(now)?;
             let (start, clock) = (self.answers.len(), Instant::now());
@@ -82,9 +83,9 @@ impl Asking {
             let reach = world.knowledge.reach_of_task(&self.task);
             let is_in_turn = !reach.chosen.is_empty() && agent.as_of.is_none();
             let most = match () {
-                () if reach.has_teacher => Some(SMALL_PIECE),
+                () if reach.has_teacher => Some(SMALL_PIECE.min(2 * agent.fewest_at_once())),
                 () if is_in_turn => Some(PIECE.1),
-                () => (!reach.tools.is_empty()).then_some(size),
+                () => reach.calls_tools.then_some(size),
             };
             let rows = start..most.map_or(total, |most| total.min(start + most));
             let mut piece = Piece::new(now, view.head.version);
@@ -111,7 +112,6 @@ impl Asking {
                 if agent.memory.is_closed() {
                     return Err(Error::Closed);
                 }
-                agent.upkeep().await;
             }
             (view, now) = agent.consulted(Needs::Solving(self.task.clone())).await?;
         }
@@ -222,7 +222,8 @@ impl Asking {
         let Piece { mut draft, mut answers, mut taught, mut revisions, failures, fault, .. } =
             piece;
         let (seen, is_now) = (draft.seen.position, agent.as_of.is_none());
-        taught.retain(|_| is_now);
+        let mut met = foldhash::HashSet::default();
+        taught.retain(|own| is_now && matches!(own, Entry::Feedback { task, problem, .. } if met.insert((task.clone(), problem.clone()))));
         taught.sort_by(|one, other| one.evidence().cmp(&other.evidence()));
         draft.batch.extend(draft.batch.encode(0, &taught));
         let Some(shift) = agent.commit(draft).await? else { return Ok(false) };

@@ -25,7 +25,7 @@ pub enum Error {
         hint: String,
     },
     /// This agent has no such episode, or no longer.
-    #[error("this agent has no episode {0}")]
+    #[error("this agent has no episode {0}, or no longer")]
     NoEpisode(EpisodeId),
     /// A file, a problem or an answer cannot be used. The message names the place.
     #[error("{0}")]

@@ -155,6 +155,9 @@ impl Agent {
             None => bench.in_order(&mut entrants, curves).await,
         };
         let mut warnings = bench.taught.warnings.clone();
+        warnings.extend(knowledge.reach_of_task(&bench.task).calls_tools.then(|| {
+            format!("task `{}` calls tools, which fail here, so this is how it does without them; `run` calls them", bench.task)
+        }));
         if theories.iter().any(|theory| !theory.is_strategy() && theory.likenesses.is_empty())
             && !knowledge.has_task(&bench.task)
         {

@@ -97,6 +97,7 @@ impl Agent {
         loop {
             // The episodes are read under this head, so that one removed in between stays removed.
             let mut draft = Draft::new(self.existing(Needs::Nothing).await?.head);
+            self.check_room(draft.seen)?;
             let mut tasks = BTreeMap::<Text, Vec<(Feedback, Episode)>>::new();
             for (one, episode) in feedback.iter().zip(self.episodes(&ids).await?) {
                 let episode = episode.ok_or_else(|| one.blame(Error::NoEpisode(one.episode)))?;

@@ -19,7 +19,7 @@ pub struct Limits {
     pub memory: usize,
     /// How long an inference method may take. Past it, its failure is recorded.
     pub deadline: Duration,
-    /// The size of the agent's log, in bytes. Once it is past this, nothing is added to it.
+    /// The size of the agent's log, in bytes. Once it is past this, asks, cases and feedback are refused.
     pub storage: u64,
 }
 

@@ -141,7 +141,12 @@ impl Agent {
         match self.log().entry(id.0).await? {
             Some((_, Entry::Version(version), time)) => Ok((version, time)),
             _ => {
-                let hint = "; `mma history` lists them".into();
+                let hint = if self.has_expired(id.0).await? {
+                    "; all from that time has expired"
+                } else {
+                    "; `mma history` lists them"
+                }
+                .into();
                 let unknown = Error::Unknown { what: "version", name: id.to_string(), hint };
                 self.existing(Needs::Nothing).await.and(Err(unknown))
             }

@@ -86,6 +86,7 @@ impl Waiting {
 enum Event {
     /// With the identity of its problem.
     Unanswered(Text, EpisodeId, u64),
+    Answered(Text, u64),
     Sampled(Text, EpisodeId),
     Dismissed(EpisodeId),
 }
@@ -199,6 +200,11 @@ impl Agent {
                         .entry(problem)
                         .or_default()
                         .push(id),
+                    Event::Answered(task, problem)
+                        if let Some(backlog) = backlogs.get_mut(&task) =>
+                    {
+                        _ = backlog.unanswered.remove(&problem)
+                    }
                     Event::Sampled(task, id) if is_wanted(&task) => {
                         backlogs.entry(task).or_default().audits.push(id)
                     }
@@ -255,7 +261,15 @@ fn events(block: &Block, knowledge: &Knowledge) -> Result<Vec<Event>> {
                 {
                     if is_unanswered(outcome) {
                         events.push(Event::Unanswered(task.clone(), own, identity(problem)));
-                    } else if outcome.answer.is_some()
+                        continue;
+                    }
+                    events.extend(
+                        outcome
+                            .answer
+                            .as_ref()
+                            .map(|_| Event::Answered(task.clone(), identity(problem))),
+                    );
+                    if outcome.answer.is_some()
                         && !matches!(outcome.basis, Basis::Feedback(_))
                         && knowledge.teacher(task).is_none()
                         && is_sampled([own.0, 0], knowledge.audited_share(task))

@@ -25,8 +25,10 @@ pub struct Status {
     pub quantity: bool,
     /// The precedents that were taught.
     pub taught: usize,
-    /// Those that `run` lived through. The rest of the precedents came by feedback.
+    /// Those that `run` lived through.
     pub lived: usize,
+    /// Those that its teacher gave. The rest of the precedents came by feedback.
+    pub from_teacher: usize,
     /// All of its activity.
     #[serde(flatten)]
     pub overall: Period,
@@ -123,7 +125,7 @@ impl Agent {
 
 impl Status {
     fn of(task: Text, schema: &Schema, activity: &Activity) -> Status {
-        let Activity { asked, precedents, taught, lived, .. } = activity;
+        let Activity { asked, precedents, taught, lived, from_teacher, .. } = activity;
         let quantity = activity.is_of_quantities(schema);
         let period = |span: std::ops::Range<usize>| {
             let next = asked.get(span.end).map_or(u64::MAX, |next| next.episode.position());
@@ -137,6 +139,7 @@ impl Status {
             quantity,
             taught: *taught,
             lived: *lived,
+            from_teacher: *from_teacher,
             overall: Period::of(asked, precedents.len(), quantity),
             corrections: reviewed().count() - confirmations,
             confirmations,

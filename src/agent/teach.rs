@@ -163,6 +163,7 @@ impl Agent {
         let kind = |path: &Text| Some((path.clone(), intake.schema.fields.get(path)?.kind));
         let mut created = self.created(view).await?;
         created.tasks.extend((!view.in_force.has_task(task)).then(|| task.into()));
+        self.check_room(view.head)?;
         let taught = Taught {
             taught: cases.len() - unsolved.len(),
             skipped: 0,

@@ -350,11 +350,11 @@ impl Agent {
         if draft.batch.len() == 0 {
             return Ok(Some(0));
         }
-        self.check_room(draft.seen)?;
         let change = Change::Append { blocks: draft.batch.into_blocks(), version: draft.head };
         self.write(draft.seen, change).await
     }
 
+    /// Only what adds episodes is refused, so a full agent can still be mended.
     pub(super) fn check_room(&self, head: Head) -> Result<()> {
         let limit = self.limits.storage;
         if head.usage.bytes < limit {

@@ -27,6 +27,9 @@ pub struct Args {
     /// Search every agent of the memory
     #[arg(long)]
     all_agents: bool,
+    /// Erase what was learned from episodes that have expired, even if nothing that is left matches
+    #[arg(long, conflicts_with_all = ["episodes", "everything"])]
+    expired: bool,
 }
 
 /// The value stays text, so that `007` is not `7` where a field holds codes.
@@ -37,7 +40,7 @@ fn pair(text: &str) -> std::result::Result<(Text, Term), &'static str> {
 
 impl Session {
     pub async fn forget(&self, args: Args) -> Result {
-        let Args { episodes, fields, text, everything, dry_run, all_agents } = args;
+        let Args { episodes, fields, text, everything, dry_run, all_agents, expired } = args;
         let mut ids: Vec<EpisodeId> = Vec::new();
         for episode in &episodes {
             ids.push(self.episode(episode).await?);
@@ -48,7 +51,7 @@ impl Session {
             None if fields.is_empty() => Selection::Episodes(ids),
             None => Selection::Fields(fields),
         };
-        let work = self.agent.forget(selection, Forget { dry_run, all_agents });
+        let work = self.agent.forget(selection, Forget { dry_run, all_agents, expired });
         let forgotten = self.output.during("searching", work).await?;
         self.output.notes("warning", &forgotten.warnings);
         if !forgotten.clauses.is_empty() {

@@ -55,6 +55,7 @@ impl Session {
         let (output, options) = (&self.output, self.options(dialect, None));
         let review = self.blocking("reading", move || Review::read(file, &options)).await?;
         output.notes("note", review.notes.iter().take(FEW));
+        self.accepted.set(true);
         let reviewed =
             output.during("recording", review.record(&self.agent, confirm_unchanged)).await?;
         output.notes("warning", reviewed.warnings.iter().take(FEW));

@@ -24,7 +24,8 @@ pub fn worded(status: &Status) -> String {
     let origins = [
         (*taught, "taught"),
         (*lived, "lived by `run`"),
-        (overall.precedents - taught - lived, "from feedback"),
+        (status.from_teacher, "from its teacher"),
+        (overall.precedents - taught - lived - status.from_teacher, "from feedback"),
     ];
     let origins: Vec<String> = (origins.iter().filter(|(rows, _)| *rows > 0))
         .map(|(rows, origin)| format!("{} {origin}", count(*rows)))

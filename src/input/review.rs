@@ -88,10 +88,14 @@ impl Review {
         let ids: Vec<EpisodeId> = self.rows.iter().map(|(_, episode, _)| *episode).collect();
         let (mut reviewed, mut confirmed, mut changed) =
             (Reviewed::default(), Vec::new(), Vec::new());
-        let (mut met, mut labels) = (HashMap::default(), HashMap::default());
+        let (mut met, mut labels, mut expired) = (HashMap::default(), HashMap::default(), 0);
         for (&(line, episode, cell), standing) in self.rows.iter().zip(agent.standings(&ids).await?)
         {
             let refuse = |why: String| refuse(&self.name, line, why);
+            if standing.is_none() && agent.has_expired(episode.position()).await? {
+                expired += 1;
+                continue;
+            }
             let standing = standing.ok_or_else(|| {
                 refuse(format!(
                     "{}; was the table answered by another agent or memory?",
@@ -142,6 +146,9 @@ impl Review {
                     place: Some(place()),
                 });
             }
+        }
+        if expired > 0 {
+            reviewed.warnings.insert(0, format!("{}: the episodes of {expired} of its rows have expired, so those take no feedback; `teach` can store them as cases", self.name));
         }
         // The latest feedback on a problem holds, so a change outranks an unchanged copy of its row.
         confirmed.append(&mut changed);

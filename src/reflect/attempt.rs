@@ -54,6 +54,10 @@ pub struct Attempt {
     pub(super) script: Option<Arc<Episode>>,
     /// It calls tools only if it has one.
     pub ticket: Option<Ticket>,
+    /// It tries rules on a case, so what it finds is taken as evidence about them.
+    pub(super) is_on_trial: bool,
+    /// How many attempts of its ask may be at work with it, or 0 if it is the only one.
+    pub(super) width: usize,
     pub(super) record: Record,
     /// For an inference method, the impasse that it meets.
     pub(super) impasse: Option<Arc<Impasse>>,

@@ -93,11 +93,16 @@ fn repeat(met: &mut Resolution, index: &Index, problem: &Term) {
     }
 }
 
-/// A reply as its task spells it, unless it is empty, retired or of another kind.
+/// A reply as its task spells it, unless it is empty, retired, or of another kind or shape.
 fn as_answer(mut reply: Term, task: &str, world: &World) -> Option<Term> {
     if let Some(schema) = world.schema(task) {
         schema.conform_answer(&mut reply).ok()?;
         reply = schema.current(&reply).clone();
     }
-    Some(reply).filter(|answer| !answer.is_null() && *answer != "")
+    let is_plain = |answer: &Term| answer.children().is_empty();
+    let has_plain = world.look(task, false, |index| {
+        index.answers().next().is_some() && index.answers().take(100).all(is_plain)
+    }) == Ok(true);
+    Some(reply)
+        .filter(|answer| !answer.is_null() && *answer != "" && (is_plain(answer) || !has_plain))
 }

@@ -12,6 +12,9 @@ use super::frame::Frame;
 use crate::memory::{Outcome, Subtask};
 use crate::solve::Budget;
 
+/// Subtasks of subtasks only run at once while that makes no more attempts than this.
+const WIDEST: usize = 256;
+
 impl Attempt {
     pub(super) fn fork(&mut self, mut frames: Vec<Frame>) -> Option<Progress> {
         let mut met = HashSet::default();
@@ -19,7 +22,8 @@ impl Attempt {
             let call = (frame.task.clone(), frame.problem.clone());
             self.record.find(&call).is_none() && met.insert(call)
         });
-        if frames.len() < 2 || !self.hears_tools() {
+        let width = self.width.max(1).saturating_mul(frames.len());
+        if frames.len() < 2 || !self.hears_tools() || (self.width > 0 && width > WIDEST) {
             self.reply(Some(&true.into()));
             return None;
         }
@@ -33,6 +37,7 @@ impl Attempt {
             overlay: self.overlay.clone(),
             script: self.script.clone(),
             ticket: self.ticket,
+            width,
             impasse: self.impasse.clone(),
             ..Attempt::on(frame, share)
         };
@@ -45,6 +50,8 @@ impl Attempt {
         for (mut attempt, outcome) in attempts {
             self.spend(share.saturating_sub(attempt.budget_left().steps));
             let Some(outcome) = outcome.filter(|_| attempt.inferred <= world.budget.steps) else {
+                // It may be a recursion without end, which only this attempt's own depth can show.
+                self.width = WIDEST;
                 continue;
             };
             self.inferred += attempt.inferred;

@@ -19,6 +19,11 @@ const INPUT: &str = "$input";
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Ticket(pub usize);
 
+impl Ticket {
+    /// That of a call of a teacher, whose word on a problem serves the whole batch.
+    const SHARED: Ticket = Ticket(usize::MAX);
+}
+
 /// What a solve wants of a tool.
 #[derive(Clone, Debug)]
 pub struct ToolCall {
@@ -56,12 +61,19 @@ impl Attempt {
         self.ticket.is_some() || self.script.is_some()
     }
 
-    /// `tool/3`. It fails where no tool is called, as in learning.
+    /// `tool/3`. It fails where no tool is called, unless that would count against a rule.
     pub(super) fn tool(&mut self, frame: Frame, world: &World) -> Result<()> {
         if self.hears_tools()
             || self.record.find(&(frame.task.clone(), frame.problem.clone())).is_some()
         {
             return self.call(frame, world);
+        }
+        if self.is_on_trial {
+            let why = format!(
+                "these rules call {}, which learning does not, so they cannot be tried on cases; `default` and `induction` can learn this task",
+                frame.task
+            );
+            return Err(self.blame(Fault::Declined(why)));
         }
         if let (Role::Query(_), false) = (&self.frames[0].role, world.is_learning) {
             tracing::warn!("{} fails here, since only `ask` and `run` call tools", frame.task);
@@ -89,7 +101,11 @@ impl Attempt {
         let (Frame { task, problem, .. }, callers) =
             self.frames.split_last().expect("it has begun");
         if let Some(ticket) = self.ticket {
-            let input = input_of(problem);
+            let is_teacher = callers
+                .last()
+                .is_some_and(|caller| matches!(caller.state, State::Deferring { .. }));
+            let (input, ticket) =
+                (input_of(problem), if is_teacher { Ticket::SHARED } else { ticket });
             let caller = callers.last().filter(|caller| *as_given(&caller.problem) == input);
             let solving = caller.map(|caller| (caller.task.clone(), caller.problem.clone()));
             return Ok(Some(Progress::Tool(ToolCall { ticket, tool, input, solving }.into())));

@@ -178,7 +178,7 @@ async fn retries_wait_as_long_as_the_server_asks() {
 #[tokio::test]
 async fn a_key_reaches_the_server_and_nothing_else() {
     const KEY: &str = "sk-0123456789-zyxwv";
-    let echo = json!({"error": {"message": format!("bad key {KEY}")}}).to_string();
+    let echo = json!({"error": {"message": format!("bad key {KEY:.14}...")}}).to_string();
     let (url, received) = serve([
         reply("400 No", &echo),
         reply("401 No", &echo),
@@ -206,7 +206,7 @@ async fn a_key_reaches_the_server_and_nothing_else() {
     }
     let seen = String::from_utf8(seen).unwrap() + &exported(&scratch.agent).await;
     mentions(&seen, &["bad key [key]", "status 401", "repeats a key"]);
-    assert!(!seen.contains(KEY));
+    assert!(!seen.contains(&KEY[..14]));
 }
 
 #[test]

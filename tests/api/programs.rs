@@ -17,7 +17,8 @@ const SCRIPT: &str = r#"
 while read -r line; do
     case $line in
         *hang*) sleep 600 & echo $! >sleeper; wait ;;
-        *crash*) exit 3 ;;
+        *crash*) sleep 600 >&- & echo $! >orphan; exit 3 ;;
+        *quit*) echo >>quits; exit ;;
         *garbage*) echo '<{oops' ;;
         *twice*) printf '1\n2\n' ;;
         *flood*) yes | tr -d '\n' ;;
@@ -65,12 +66,20 @@ async fn a_program_is_started_again_after_each_kind_of_fault_and_only_then() {
     }
     assert!(!is_running(&std::fs::read_to_string(scratch.folder.path().join("sleeper")).unwrap()));
 
+    assert!(!is_running(&std::fs::read_to_string(scratch.folder.path().join("orphan")).unwrap()));
+    assert_eq!(scratch.answer(json!({"do": "quit"})).await[0], "failed");
+    assert_eq!(
+        std::fs::read_to_string(scratch.folder.path().join("quits")).unwrap(),
+        "\n",
+        "it is sent once"
+    );
+
     let once = scratch.ask_all((0..5).map(|n| json!({"do": "leave", "n": n}))).await;
     assert!(once.iter().all(|own| own.answer == Some("bye".into())), "{once:?}");
     scratch.answer(json!({})).await;
     scratch.agent.close_tools().await;
     assert!(scratch.folder.path().join("closed").exists());
-    assert_eq!(replayed(&scratch.reopened()).await, [18, 18, 0, 0]);
+    assert_eq!(replayed(&scratch.reopened()).await, [19, 19, 0, 0]);
 }
 
 #[tokio::test]

@@ -29,6 +29,14 @@ async fn the_problem_that_stands_for_most_comes_first_and_its_neighbours_go_last
     let (_folder, copy) = imported(&exported(&scratch.agent).await).await;
     let left = copy.queue(Some("t"), 1).await.unwrap();
     assert_eq!((left.unanswered, left.items[0].episode), (6, queue.items[2].episode));
+
+    scratch.load("t(P, known) :- P.kind = rare.").await.unwrap();
+    scratch.ask(problem("rare", 7)).await;
+    assert_eq!(
+        scratch.agent.queue(None, 0).await.unwrap().unanswered,
+        5,
+        "it has been answered since"
+    );
 }
 
 #[tokio::test]

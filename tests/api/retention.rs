@@ -85,8 +85,14 @@ async fn what_was_learned_outlives_its_precedents_until_something_is_forgotten()
     let learned = scratch.teach(&cases(5, 20, 0)).await.unwrap().learned.unwrap();
     assert_eq!(learned.fit.unwrap().precedents, 80);
 
-    let unknown = Selection::Fields(vec![("colour".into(), "mauve".into())]);
-    assert!(scratch.agent.forget(unknown, Forget::default()).await.unwrap().agents[0].theories > 0);
+    let forget = async |expired| {
+        let unknown = Selection::Fields(vec![("colour".into(), "mauve".into())]);
+        scratch.agent.forget(unknown, Forget { expired, ..Forget::default() }).await.unwrap()
+    };
+    let spared = forget(false).await;
+    assert!(spared.agents.is_empty() && spared.warnings.concat().contains("--expired"));
+    assert_eq!(forget(true).await.agents[0].theories, 1, "the later model rests on none of them");
+    assert!(forget(true).await.agents.is_empty());
     is_whole(&scratch).await;
 }
 
@@ -151,4 +157,49 @@ async fn the_command_drops_by_age_and_makes_room() {
     tokio::time::sleep(Duration::from_millis(2100)).await;
     assert_eq!(lines(folder, "expire --age 1s --all-agents", "")[0]["expired"], 3000);
     assert!(limited.ask("t", json!({})).await.is_ok());
+}
+
+#[tokio::test]
+async fn a_model_answers_when_all_of_its_precedents_are_gone() {
+    let scratch = Scratch::new();
+    scratch.teach(&cases(1, 400, 0)).await.unwrap();
+    let before = scratch.ask_all(problems(2, 50)).await;
+    scratch.agent.expire(latest(0, true), false).await.unwrap();
+    let after = scratch.ask_all(problems(2, 50)).await;
+    assert!(
+        after.iter().zip(&before).filter(|(now, then)| now.answer == then.answer).count() >= 47
+    );
+    assert_eq!(scratch.answer(json!({"weight": 3})).await, json!([null, "none"]));
+}
+
+#[tokio::test]
+async fn what_is_left_can_still_be_retracted_corrected_and_left_dismissed() {
+    let scratch = Scratch::with(":- task(t, [audit(1)]).").await;
+    let (folder, out) = (scratch.folder.path(), scratch.folder.path().join("out.csv"));
+    scratch.teach(&cases(1, 100, 0)).await.unwrap();
+    lines(
+        folder,
+        &format!("ask t --file - --out {}", out.display()),
+        "colour,size\nred,1\nred,2\nred,3",
+    );
+    let checked = scratch.agent.last_episode().await.unwrap().unwrap();
+    scratch.agent.feedback(checked, "b").await.unwrap();
+    scratch.agent.dismiss(&[checked]).await.unwrap();
+    scratch
+        .agent
+        .teach("t", crate::file(&cases(2, 100, 0)).in_file("late.csv", (2..102).collect()), "label")
+        .await
+        .unwrap();
+    scratch.ask(json!({"size": 1})).await;
+
+    scratch.agent.expire(latest(0, false), false).await.unwrap();
+    assert_eq!(scratch.agent.queue(None, 1).await.unwrap().audits, 0);
+    let reviewed =
+        lines(folder, &format!("feedback --file {} --confirm-unchanged", out.display()), "")
+            .remove(0);
+    mentions(&reviewed["warnings"].to_string(), &["2 of its rows have expired"]);
+
+    scratch.agent.expire(latest(60, true), false).await.unwrap();
+    assert_eq!(lines(folder, "retract late.csv", "")[0]["retracted"], 60);
+    is_whole(&scratch).await;
 }

@@ -78,8 +78,13 @@ async fn a_problem_is_paid_for_once_and_a_person_outranks_the_teacher() {
 
     scratch.agent.feedback(first.episode, "b").await.unwrap();
     assert_eq!(scratch.answer(json!({"n": 1})).await, json!(["b", "feedback"]));
+    scratch.ask_all([7, 7, 7].map(|n| json!({"n": n}))).await;
+    assert_eq!(
+        [calls.take(), scratch.agent.status(Some("t")).await.unwrap()[0].from_teacher],
+        [1, 2]
+    );
     let (_folder, copy) = imported(&exported(&scratch.agent).await).await;
-    assert_eq!(replayed(&copy).await, [3, 3, 0, 0]);
+    assert_eq!(replayed(&copy).await, [6, 6, 0, 0]);
     refused(copy.ask("t", json!({"n": 2})).await, &["no tool named `oracle`"]);
 }
 

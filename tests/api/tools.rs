@@ -219,9 +219,21 @@ async fn independent_goals_mean_what_their_conjunction_does() {
     assert_eq!(replayed(&scratch.agent).await, [2, 2, 0, 0]);
     refused(scratch.agent.ask("u", json!({"n": 1})).await, &["has no value"]);
     refused(scratch.agent.ask("v", json!({"n": 1})).await, &["a declared task"]);
-    let limits = massive_memory::Limits { steps: 1_000_000, ..Default::default() };
-    refused(
-        scratch.agent.clone().with_limits(limits).ask("deep", json!({"n": 1})).await,
-        &["limit"],
+    refused(scratch.agent.ask("deep", json!({"n": 1})).await, &["limit"]);
+}
+
+#[tokio::test]
+async fn a_rule_is_not_revised_for_a_tool_that_learning_does_not_call() {
+    let scratch = Scratch::with("t(P, yes) :- P.age >= 18, tool(first, P, good).")
+        .await
+        .with_tool("first", constant("bad"));
+    let rows = (10..40).map(|age| format!("{age},{}\n", if age >= 18 { "yes" } else { "no" }));
+    let taught =
+        scratch.teach(&("age,label\n".to_owned() + &rows.collect::<String>())).await.unwrap();
+    assert!(
+        taught.warnings.is_empty() && scratch.agent.proposals().await.unwrap().is_empty(),
+        "{:?}",
+        taught.warnings
     );
+    refused(scratch.using("either").learn("t").await, &["tool(first)", "cannot be tried on cases"]);
 }

@@ -109,7 +109,7 @@ impl Agent {
 }
 
 fn bias(cases: &[Asked]) -> Option<String> {
-    let volunteered = cases.iter().filter(|one| !one.measured).count();
+    let volunteered = cases.iter().filter(|one| !one.measured && one.reviewed).count();
     (volunteered > 0).then(|| {
         format!(
             "the truth of {} of {} is feedback that was no audit; people mostly report wrong answers, so the record looks worse here than it was",

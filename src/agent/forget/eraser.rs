@@ -14,7 +14,7 @@ use crate::memory::{
 };
 use crate::recall::Schema;
 use crate::term::{Record, Term, Text};
-use crate::theory::Version;
+use crate::theory::{Footing, Version};
 
 const ERASED: Outcome = Outcome::new(None, Basis::Erased);
 
@@ -27,6 +27,24 @@ pub struct Eraser {
     pub secrets: Secrets,
     /// The written theories, out of force, from which the text is to be taken.
     pub masked: HashSet<u64>,
+    /// It is set if episodes that have expired are to be taken as matching.
+    pub outlived: Option<Outlived>,
+}
+
+/// Tells what may have been learned from episodes that have expired.
+pub struct Outlived {
+    pub series: HashSet<Series>,
+    /// The position at which precedents last expired.
+    pub swept: u64,
+}
+
+impl Outlived {
+    /// A model is fitted afresh, but rules may be handed on from one learned theory to the next.
+    pub fn has(&self, position: u64, rests_on: &[Footing], is_model: bool) -> bool {
+        let has_lost =
+            |on: &Footing| self.series.contains(&Series { task: on.task.clone(), asks: on.asks });
+        (position < self.swept || !is_model) && rests_on.iter().any(has_lost)
+    }
 }
 
 /// How many entries of each kind were changed, besides episodes that were erased.
@@ -41,7 +59,7 @@ pub struct Tally {
 impl Eraser {
     pub fn new(matcher: Arc<Matcher>) -> Eraser {
         let (selected, lost, masked) = Default::default();
-        Eraser { matcher, selected, lost, secrets: Secrets::default(), masked }
+        Eraser { matcher, selected, lost, secrets: Secrets::default(), masked, outlived: None }
     }
 
     /// A block as it is to be, if that is not as it is.
@@ -102,7 +120,7 @@ impl Eraser {
             Entry::Theory(theory) if self.masked.contains(&position) => {
                 (self.mask(theory), &mut tally.theories)
             }
-            Entry::Theory(theory) => (follows && self.empty(theory), &mut tally.theories),
+            Entry::Theory(theory) => (self.empty(theory, position, follows), &mut tally.theories),
             Entry::Version(version) => (self.trim(version), &mut tally.names),
             Entry::Lesson(lesson) => (self.unlearn(lesson, position), &mut uncounted),
             Entry::Erased(_) | Entry::Expired(..) | Entry::Dismissed(_) => return false,
@@ -183,7 +201,14 @@ impl Eraser {
     }
 
     /// Leaves of a learned theory only the directive that says whose it is, if it rests on what is lost.
-    fn empty(&self, theory: &mut StoredTheory) -> bool {
+    fn empty(&self, theory: &mut StoredTheory, position: u64, follows: bool) -> bool {
+        let is_outlived = self
+            .outlived
+            .as_ref()
+            .is_some_and(|own| own.has(position, &theory.rests_on, theory.model.is_some()));
+        if !follows && !is_outlived {
+            return false;
+        }
         let rests_on_it = theory.rests_on.iter().any(|footing| {
             let series = Series { task: footing.task.clone(), asks: footing.asks };
             self.lost.get(&series).is_some_and(|first| *first <= footing.through)
@@ -193,7 +218,7 @@ impl Eraser {
             let bare = restored(StoredTheory { model: None, ..theory.clone() });
             bare.is_ok_and(|bare| constants(&bare).any(|term| self.has_secret_text(term)))
         };
-        if !rests_on_it && (theory.rests_on.is_empty() || !repeats_it()) {
+        if !is_outlived && !rests_on_it && (theory.rests_on.is_empty() || !repeats_it()) {
             return false;
         }
         theory.source = theory.source.lines().next().unwrap_or_default().into();
@@ -209,7 +234,8 @@ impl Eraser {
         let mut words = lesson.words().chain(lesson.strategy.split_once('(').map(|(_, own)| own));
         let repeats_it = words.any(|text| self.is_secret_text(text, follows));
         drop(words);
-        if !repeats_it && !lost.any(|(series, _)| series.task == lesson.task) {
+        let is_outlived = self.outlived.as_ref().is_some_and(|own| position < own.swept);
+        if !is_outlived && !repeats_it && !lost.any(|(series, _)| series.task == lesson.task) {
             return false;
         }
         // A strategy may have put a value into a name.

@@ -17,7 +17,7 @@ use super::keeper::{Needs, View};
 use super::lesson::Cause;
 use super::versions::Draft;
 use super::{Agent, Error, Result};
-use crate::memory::{Block, Change, Entry, EpisodeId, Head, Listed, Part, Series, StoreError};
+use crate::memory::{Block, Change, Entry, EpisodeId, Head, Listed, Part, StoreError};
 use crate::term::Text;
 use crate::theory::Theory;
 use eraser::Eraser;
@@ -32,6 +32,8 @@ pub struct Forget {
     pub dry_run: bool,
     /// Search every agent of the memory.
     pub all_agents: bool,
+    /// Erase what was learned from episodes that have expired, even if none of those that are left matches.
+    pub expired: bool,
 }
 
 /// What [`Agent::forget`] erased, or would erase.
@@ -155,22 +157,10 @@ impl Agent {
             let found = Found::search(&log, &matcher, shared.unwrap_or(through), through).await?;
             let mut eraser = Eraser::new(matcher.clone());
             let episodes = found.gather(&log, &mut eraser, through).await?;
-            // What was learned from episodes that have expired may rest on a match, and none can tell.
-            let rested_on = |series: &Series| {
-                let mut footing =
-                    view.in_force.knowledge.theories.iter().flat_map(|theory| &theory.rests_on);
-                !series.asks || footing.any(|on| on.asks && on.task == series.task)
-            };
-            let by_content = matches!(selection, Selection::Fields(_) | Selection::Text(_));
-            for (series, at) in
-                found.expired.iter().filter(|(series, _)| by_content && rested_on(series))
-            {
-                eraser
-                    .lost
-                    .entry(series.clone())
-                    .and_modify(|first| *first = *at.min(first))
-                    .or_insert(*at);
-            }
+            let mut outlived = found.outlived();
+            outlived.take_if(|_| !matches!(selection, Selection::Fields(_) | Selection::Text(_)));
+            let is_spared = outlived.take_if(|_| episodes.is_empty() && !how.expired).is_some();
+            eraser.outlived = outlived;
             self.refuse_subtasks(selection, &episodes).await?;
             let mut erasure = Erasure {
                 agent: self.name.clone(),
@@ -179,7 +169,9 @@ impl Agent {
                 episodes,
                 ..Erasure::default()
             };
-            let (clauses, warnings) = left_behind(&view, &found, &mut eraser);
+            let (clauses, mut warnings) = left_behind(&view, &found, &mut eraser);
+            warnings.extend(is_spared.then(|| "what was learned may rest on a match among episodes that have expired; --expired erases it, and it is learned again from the rest".into()));
+            warnings.extend(eraser.outlived.as_ref().map(|_| "episodes that have expired may have matched too, so what was learned from them goes as well".into()));
 
             let change = if deleted {
                 Some(Change::Delete)
@@ -211,7 +203,7 @@ impl Agent {
         through: u64,
         erasure: &mut Erasure,
     ) -> Result<Option<Change>> {
-        if eraser.lost.is_empty() && eraser.selected.is_empty() && !eraser.matcher.by_text {
+        if eraser.outlived.is_none() && eraser.selected.is_empty() && !eraser.matcher.by_text {
             return Ok(None);
         }
         let (eraser, is_open, mut blocks) = (Arc::new(eraser), !erasure.fork, Vec::new());

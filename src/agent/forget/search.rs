@@ -4,13 +4,15 @@ use std::sync::Arc;
 
 use foldhash::HashSet;
 
-use super::eraser::Eraser;
+use super::eraser::{Eraser, Outlived};
 use super::secrets::{self, Secrets};
 use super::selection::Matcher;
 use crate::agent::Result;
 use crate::agent::log::Log;
 use crate::agent::versions::restored;
 use crate::memory::{Block, Entry, EpisodeId, Part, Series};
+use crate::recall::Schema;
+use crate::theory::Footing;
 
 /// What a first reading of the log finds.
 #[derive(Default)]
@@ -24,8 +26,12 @@ pub struct Found {
     shipped: HashSet<u64>,
     /// The episodes that have something like the value that was selected by.
     resembling: Vec<u64>,
-    /// The series that retention has taken from, and where.
-    pub expired: Vec<(Series, u64)>,
+    /// The series that retention has taken from.
+    expired: HashSet<Series>,
+    /// For each version, how many precedents had expired.
+    counts: Vec<(u64, usize)>,
+    /// Each learned theory: where it is, what it rests on, and whether it is a model.
+    learned: Vec<(u64, Vec<Footing>, bool)>,
 }
 
 impl Found {
@@ -51,6 +57,8 @@ impl Found {
             all.shipped.extend(found.shipped);
             all.resembling.extend(found.resembling);
             all.expired.extend(found.expired);
+            all.counts.extend(found.counts);
+            all.learned.extend(found.learned);
         }
         all.written.retain(|position| !all.shipped.contains(position));
         Ok(all)
@@ -80,13 +88,30 @@ impl Found {
                 self.written
                     .extend((!super::mentions(&theory, matcher).is_empty()).then_some(position));
             }
-            Entry::Expired(_, lost) => {
-                self.expired.extend(lost.into_iter().map(|series| (series, position)))
+            Entry::Theory(theory) => {
+                self.learned.push((position, theory.rests_on, theory.model.is_some()))
             }
-            Entry::Version(version) => self.shipped.extend(version.strategies),
+            Entry::Expired(_, lost) => self.expired.extend(lost),
+            Entry::Version(version) => {
+                let schemas = version.schemas.values().filter_map(Schema::from_term);
+                self.counts.push((position, schemas.map(|schema| schema.expired).sum()));
+                self.shipped.extend(version.strategies)
+            }
             _ => {}
         }
         Ok(())
+    }
+
+    /// What may rest on episodes that have expired, if any theory may.
+    pub fn outlived(&self) -> Option<Outlived> {
+        let most = self.counts.iter().map(|(_, count)| *count).max();
+        let swept =
+            self.counts.iter().find(|(_, count)| Some(*count) == most).map_or(0, |(at, _)| *at);
+        let outlived = Outlived { series: self.expired.clone(), swept };
+        self.learned
+            .iter()
+            .any(|(at, rests_on, is_model)| outlived.has(*at, rests_on, *is_model))
+            .then_some(outlived)
     }
 
     /// How many episodes that were not selected have something like the value.

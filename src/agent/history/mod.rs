@@ -88,10 +88,14 @@ impl Agent {
         while position > 0 && found.len() < most {
             let (version, time) = std::mem::take(&mut next);
             let parent = self.version_unless_expired(version.parent).await?;
+            let is_oldest_left = parent.is_none();
             let before = parent.as_ref().map_or(0, |_| version.parent);
             next = parent.unwrap_or_default();
             let mut revised = shelves.describe(position, (&version, time), &next.0, &today).await?;
-            revised.theories.retain(|own| theory.is_none_or(|name| own.is_named(name)));
+            // What it changed is not known, so it only stands for a theory that it has.
+            revised
+                .theories
+                .retain(|own| theory.map_or(!is_oldest_left, |name| own.is_named(name)));
             found.extend((theory.is_none() || !revised.theories.is_empty()).then_some(revised));
             position = before;
         }

@@ -330,7 +330,7 @@ impl Loss {
             taken += usize::from(self.takes(&id));
             spared += usize::from(self.import.has(&id) && !self.takes(&id));
             if let Entry::Feedback { episode, .. } = entry {
-                reviewed.extend(Some(episode).filter(|own| self.takes(own)));
+                reviewed.extend(Some(episode).filter(|own| self.takes(own) && !self.takes(&id)));
             }
         }
         Ok((taken, spared, reviewed))

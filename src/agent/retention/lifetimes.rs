@@ -17,7 +17,9 @@ const FOREVER: u64 = u64::MAX;
 enum Sort {
     Episode,
     Feedback,
-    Version,
+    /// With whether cases came with it, which are retracted by way of its parent.
+    Version(bool),
+    Dismissal,
     Other,
 }
 
@@ -26,7 +28,7 @@ struct Lifetime {
     position: u64,
     /// The least cut that drops it.
     until: u64,
-    /// The position of the episode or the version that it needs, or 0.
+    /// The position of the episode or the version that it is about, or 0.
     needs: u64,
     /// Its share of its block.
     bytes: u32,
@@ -86,13 +88,18 @@ impl Lifetimes {
                 Entry::Expired(..) => continue,
                 Entry::Episode(_) => Sort::Episode,
                 Entry::Feedback { .. } => Sort::Feedback,
-                Entry::Version(_) => Sort::Version,
+                Entry::Version(version) => Sort::Version(version.cases.is_some()),
+                Entry::Dismissed(_) => Sort::Dismissal,
                 _ => Sort::Other,
             };
             found.all.push(Lifetime {
                 position,
                 until: if is_knowledge && !precedents { FOREVER } else { position },
-                needs: needs.first().copied().filter(|_| sort != Sort::Version).unwrap_or(0),
+                needs: match &entry {
+                    Entry::Version(version) => version.parent,
+                    Entry::Dismissed(episode) => episode.position(),
+                    _ => needs.first().copied().unwrap_or(0),
+                },
                 bytes: (block.bytes() as f64 * codec::estimate(&entry) as f64 / whole.max(1) as f64)
                     as u32,
                 sort,
@@ -116,8 +123,23 @@ impl Lifetimes {
                 }
             }
         }
+        for place in 0..self.all.len() {
+            let Lifetime { position, needs, sort, .. } = self.all[place];
+            if sort == Sort::Dismissal {
+                let until = self.keep(needs, 0);
+                self.keep(position, until);
+            }
+        }
         for position in std::mem::take(&mut self.lessons).into_values().chain([in_force]) {
             self.keep(position, FOREVER);
+        }
+        let versions = Vec::from_iter(
+            self.all.iter().copied().filter(|own| matches!(own.sort, Sort::Version(_))),
+        );
+        for (place, own) in
+            versions.iter().enumerate().filter(|(_, own)| own.sort == Sort::Version(true))
+        {
+            self.keep(own.needs, versions.get(place + 1).map_or(FOREVER, |next| next.position));
         }
         let (shelves, mut until) = (std::mem::take(&mut self.shelves), 0);
         for (place, (version, theories)) in shelves.iter().enumerate() {
@@ -143,21 +165,19 @@ impl Lifetimes {
         episodes.nth(usize::try_from(count).unwrap_or(usize::MAX)).map_or(0, |own| own.position)
     }
 
-    /// The least cut that leaves three quarters of a size, if the log is larger than that size.
+    /// If the log is larger than a size, the least cut that frees a quarter of the room that this leaves for what can go.
+    /// Where it leaves none, dropping everything would not meet it either, so a quarter of the size counts as room.
     pub fn cut_to_size(&self, size: u64) -> u64 {
-        let mut mortal: Vec<(u64, u32)> = self
-            .all
-            .iter()
-            .filter(|own| self.bytes > size && own.until != FOREVER)
-            .map(|own| (own.until, own.bytes))
-            .collect();
+        let mortal = self.all.iter().filter(|own| self.bytes > size && own.until != FOREVER);
+        let mut mortal: Vec<(u64, u64)> = mortal.map(|own| (own.until, own.bytes.into())).collect();
         mortal.sort_unstable();
-        let (mut left, mut cut) = (self.bytes, 0);
+        let (mut left, mut cut) = (mortal.iter().map(|(_, bytes)| bytes).sum::<u64>(), 0);
+        let room = size.checked_sub(self.bytes.saturating_sub(left)).unwrap_or(size / 4);
         for (until, bytes) in mortal {
-            if left <= size / 4 * 3 {
+            if left <= room / 4 * 3 {
                 break;
             }
-            (left, cut) = (left.saturating_sub(bytes.into()), until);
+            (left, cut) = (left - bytes, until);
         }
         cut
     }

@@ -26,7 +26,7 @@ pub struct Retention {
     pub age: Option<Duration>,
     /// Those that come before the latest so many episodes go. Precedents only count if they can go too.
     pub episodes: Option<u64>,
-    /// Once the log has more bytes, the oldest go until it has three quarters as many.
+    /// Once the log has more bytes, the oldest go until a quarter of the room that this leaves for records is free.
     pub size: Option<u64>,
     /// Precedents go too, and with them the versions that are out of force. Otherwise only the asks
     /// that nothing was heard about go, and old lessons.
@@ -117,6 +117,15 @@ impl Agent {
                 return Ok(expired);
             }
         }
+    }
+
+    /// Whether retention has dropped what was at a [position](EpisodeId::position) of the log.
+    ///
+    /// # Errors
+    /// The memory cannot be read.
+    pub async fn has_expired(&self, position: u64) -> Result<bool> {
+        let Some(block) = self.log().block(position).await? else { return Ok(false) };
+        Ok(matches!(block.decode()?.0[..], [(_, Entry::Expired(..))]))
     }
 
     /// Applies its own retention, if that is due. A failure is only logged, and the next call tries again.

@@ -105,7 +105,7 @@ impl Agent {
         let mut keys = keys.filter(|key| key.len() >= SHORTEST_KEY).peekable();
         let answer = match reply {
             Err(failure) => {
-                return Err(keys.fold(failure.to_string(), |said, key| said.replace(&key, "[key]")));
+                return Err(keys.fold(failure.to_string(), |said, key| without(&said, &key)));
             }
             Ok(Some(answer)) if !answer.is_null() => answer,
             Ok(_) => return Ok(None),
@@ -156,4 +156,15 @@ impl Agent {
             .filter_map(|(problem, answer)| Some((as_given(&problem?).into_owned(), answer)))
             .collect())
     }
+}
+
+/// The start of a text, less each word that has a part of a key in it.
+fn without(text: &str, key: &str) -> String {
+    let is_part = |word: &[u8]| {
+        word.windows(SHORTEST_KEY)
+            .any(|part| key.as_bytes().windows(SHORTEST_KEY).any(|own| own == part))
+    };
+    let words = text[..text.floor_char_boundary(16 * LONGEST)].split(' ');
+    Vec::from_iter(words.map(|word| if is_part(word.as_bytes()) { "[key]" } else { word }))
+        .join(" ")
 }

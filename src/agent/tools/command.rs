@@ -1,7 +1,7 @@
 //! A tool that is a program, which reads a line of JSON for each call and writes one back.
 //!
-//! A process only serves another call if it has written exactly one line for each so far. So a reply
-//! that is late, or one too many, is not taken for that of a later call.
+//! A process only serves another call if it has written no more than one line for each so far. Lines have
+//! no ids, so one that comes before its reply is due cannot be told from that reply.
 
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -28,6 +28,8 @@ pub struct Program {
 
 struct Process {
     child: Child,
+    #[cfg_attr(not(unix), expect(dead_code, reason = "it names a process group"))]
+    id: Option<u32>,
     /// It is taken to close it.
     input: Option<ChildStdin>,
     output: BufReader<ChildStdout>,
@@ -45,6 +47,26 @@ impl Program {
 
     fn idle(&self) -> MutexGuard<'_, Vec<Process>> {
         self.idle.lock().expect("nothing panics under this lock")
+    }
+
+    fn warn_of_surplus(&self) {
+        tracing::warn!(
+            "`{}` wrote more lines than it had calls, so one of them may have been taken for a reply; anything else belongs on standard error",
+            self.words[0]
+        );
+    }
+
+    /// A process that waits for a call, if there is any.
+    fn take(&self) -> Option<Process> {
+        loop {
+            let mut process = self.idle().pop()?;
+            if process.is_quiet() {
+                return Some(process);
+            }
+            if !process.output.buffer().is_empty() {
+                self.warn_of_surplus();
+            }
+        }
     }
 
     fn start(&self) -> std::result::Result<Process, Failure> {
@@ -66,7 +88,7 @@ impl Program {
             .spawn()
             .map_err(|error| format!("`{}` cannot be started: {error}", self.words[0]))?;
         let output = BufReader::new(child.stdout.take().expect("it is piped"));
-        Ok(Process { input: child.stdin.take(), output, child })
+        Ok(Process { input: child.stdin.take(), output, id: child.id(), child })
     }
 }
 
@@ -76,16 +98,20 @@ impl Transport for Program {
         let mut line = serde_json::to_vec(&request.input)?;
         line.push(b'\n');
         loop {
-            let waiting = std::iter::from_fn(|| self.idle().pop())
-                .find_map(|mut own| own.is_quiet().then_some(own));
+            let waiting = self.take();
             let is_new = waiting.is_none();
             let mut process = waiting.map_or_else(|| self.start(), Ok)?;
-            let reply = process.exchange(&line, request.limits.problem_bytes).await?;
+            let (is_sent, reply) = process.exchange(&line, request.limits.problem_bytes).await?;
             if reply.is_empty() {
                 let status = tokio::time::timeout(GRACE, process.child.wait()).await;
                 let cause = match status {
-                    // It was on its way out after its last reply.
-                    Ok(Ok(status)) if status.success() && !is_new => continue,
+                    // It was on its way out after its last reply, and never saw this call.
+                    Ok(Ok(_))
+                        if !is_new
+                            && (!is_sent || process.input.as_ref().is_some_and(is_unread)) =>
+                    {
+                        continue;
+                    }
                     Ok(Ok(status)) => format!("it ended with no reply ({status})"),
                     _ => "it closed its output".into(),
                 };
@@ -111,6 +137,17 @@ impl Transport for Program {
         all.iter_mut().for_each(|process| process.input = None);
         let end = tokio::time::Instant::now() + GRACE;
         for mut process in all {
+            let mut rest = Vec::new();
+            drop(
+                tokio::time::timeout_at(
+                    end,
+                    (&mut process.output).take(4096).read_to_end(&mut rest),
+                )
+                .await,
+            );
+            if !rest.trim_ascii().is_empty() {
+                self.warn_of_surplus();
+            }
             drop(tokio::time::timeout_at(end, process.child.wait()).await);
         }
     }
@@ -133,14 +170,14 @@ impl Process {
         }
     }
 
-    /// Its next line, up to a byte past `most`. That is empty if its output has ended.
-    async fn exchange(&mut self, line: &[u8], most: usize) -> std::io::Result<Vec<u8>> {
+    /// Whether it took a line, and its next line up to a byte past `most`. That is empty if its output has ended.
+    async fn exchange(&mut self, line: &[u8], most: usize) -> std::io::Result<(bool, Vec<u8>)> {
         let (input, mut reply) = (self.input.as_mut().expect("it is open"), Vec::new());
         // A process that has gone is noticed by reading, which also keeps a full pipe from stopping it.
-        let write = async { input.write_all(line).await.or(Ok(())) };
+        let write = async { Ok(input.write_all(line).await.is_ok()) };
         let mut output = (&mut self.output).take(most as u64 + 1);
-        tokio::try_join!(write, output.read_until(b'\n', &mut reply))?;
-        Ok(reply)
+        let (is_sent, _) = tokio::try_join!(write, output.read_until(b'\n', &mut reply))?;
+        Ok((is_sent, reply))
     }
 }
 
@@ -149,8 +186,19 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         use rustix::process::{Pid, Signal, kill_process_group};
-        if let Some(leader) = self.child.id().and_then(|id| Pid::from_raw(id as i32)) {
+        if let Some(leader) = self.id.and_then(|id| Pid::from_raw(id as i32)) {
             _ = kill_process_group(leader, Signal::KILL);
         }
     }
+}
+
+/// Whether a pipe still holds something that was written to it.
+#[cfg(unix)]
+fn is_unread(pipe: &ChildStdin) -> bool {
+    rustix::io::ioctl_fionread(pipe).is_ok_and(|bytes| bytes > 0)
+}
+
+#[cfg(not(unix))]
+fn is_unread(_: &ChildStdin) -> bool {
+    false
 }

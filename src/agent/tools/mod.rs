@@ -205,19 +205,12 @@ impl Tool {
             else {
                 return (reply, tries);
             };
-            match after {
-                Some(after) => {
-                    let mut resting = resting();
-                    *resting = resting.max(Instant::now() + Duration::from_hours(24).min(*after));
-                }
-                None => {
-                    backoff = BACKOFF
-                        .mul_f64(
-                            2_f64.powi(tries.min(20) as i32 - 1) * (1.0 + fastrand::f64() / 2.0),
-                        )
-                        .min(self.timeout)
-                }
+            if let Some(after) = after {
+                let mut resting = resting();
+                *resting = resting.max(Instant::now() + Duration::from_hours(24).min(*after));
             }
+            let factor = 2_f64.powi(tries.min(20) as i32 - 1) * (1.0 + fastrand::f64() / 2.0);
+            backoff = BACKOFF.mul_f64(factor).min(self.timeout);
             if tries > self.retries {
                 return (reply, tries);
             }

@@ -159,7 +159,7 @@ impl Model {
             .collect()
     }
 
-    /// `found` are the problem's nearest precedents, nearest first, and there is no estimate without any.
+    /// `found` are the problem's nearest precedents, nearest first, and there is no estimate without any, unless some have expired.
     pub fn estimate(
         &self,
         index: &Index,
@@ -168,7 +168,10 @@ impl Model {
         rate: Option<f64>,
         course: Option<(&mut Course, &[(Spot, f64)])>,
     ) -> Option<Estimate> {
-        let (nearest, values) = (found.first()?.1 as f32, values(problem, &index.schema));
+        let values = values(problem, &index.schema);
+        let alone =
+            if found.is_empty() { self.say_without_precedents(index, &values)? } else { 1.0 };
+        let nearest = found.first().map_or(1.0, |(_, distance)| *distance as f32);
         let row = self.parts.encoder.encode(&values);
         let (neighbours, new) = self.neighbours(index, &row, found);
         let (twins, others) =
@@ -201,8 +204,10 @@ impl Model {
                 self.parts.twins.worth == 0.0 && twins.iter().all(|twin| truth(twin) == Some(first))
             };
             let taught = twins.first().and_then(truth).filter(is_certain);
-            let (answer, doubt) =
-                (taught.cloned().or_else(|| scale.number(shares[0]))?, Some(Doubt::Unmeasured));
+            let (answer, doubt) = (
+                taught.cloned().or_else(|| scale.number(shares[0] / alone))?,
+                Some(Doubt::Unmeasured),
+            );
             return Some(Estimate {
                 answer,
                 confidence: None,
@@ -249,6 +254,18 @@ impl Model {
         };
         let modelled = answer == self.answers[own] && tally.0.is_empty();
         Some(Estimate { answer, confidence, modelled, doubt, cited })
+    }
+
+    /// The weight of the experts that need no precedents, if some have expired and it knows any field of a problem.
+    fn say_without_precedents(&self, index: &Index, values: &BTreeMap<Text, Value>) -> Option<f32> {
+        let experts = self
+            .parts
+            .experts
+            .iter()
+            .filter(|(expert, _)| !matches!(expert, Expert::Neighbours(_)));
+        let is_known = self.parts.encoder.0.iter().any(|(path, _)| values.contains_key(path));
+        Some(experts.map(|(_, weight)| weight).sum())
+            .filter(|say| *say > 0.0 && is_known && index.schema.expired > 0)
     }
 
     /// The tally of the precedents with this very problem, which are given latest first, and whether

@@ -15,6 +15,7 @@ pub struct Reach {
     pub tools: BTreeSet<Text>,
     /// The tasks whose methods are chosen by a strategy that they name.
     pub chosen: BTreeSet<Text>,
+    pub calls_tools: bool,
     pub has_teacher: bool,
 }
 
@@ -53,7 +54,10 @@ impl Knowledge {
         let (mut reach, mut met, mut pending) = (Reach::default(), HashSet::default(), vec![goals]);
         while let Some(goals) = pending.pop() {
             let mut visit = |goal: &Term| match goal.as_goal() {
-                Some(("tool", [Term::Text(name), _, _])) => _ = reach.tools.insert(name.clone()),
+                Some(("tool", [name, _, _])) => {
+                    reach.calls_tools = true;
+                    reach.tools.extend(name.as_str().map(Text::from))
+                }
                 Some((name, args))
                     if let called = Predicate::new(name, args.len())
                         && met.insert(called.clone()) =>

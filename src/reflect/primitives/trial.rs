@@ -91,7 +91,7 @@ impl Trial {
 
 impl Prover<'_> {
     /// The first `most` solutions for a case. A fault ends them, as failing does, unless it is one
-    /// that no choice of rules could cause: a spent budget, or a predicate that is not defined.
+    /// that no choice of rules could cause: a spent budget, a predicate that is not defined, or a tool.
     pub fn solve(&mut self, query: &Query, case: &Case, most: usize) -> Result<Vec<Term>, Halt> {
         let about = query.about.iter().zip([&case.problem, &case.answer]);
         let bindings =
@@ -101,6 +101,7 @@ impl Prover<'_> {
         let machine = self.idle.take(&self.trial.program);
         let (mut attempt, mut found) =
             (Attempt::querying(machine, &goal, 1, self.budget, case.facts.clone()), Vec::new());
+        attempt.is_on_trial = true;
         while found.len() < most {
             match attempt.advance(self.world, &mut self.idle, u64::MAX, false) {
                 Ok(Progress::Solution(Some(mut values))) => found.append(&mut values),
@@ -115,7 +116,9 @@ impl Prover<'_> {
                     self.steps += self.budget.steps;
                     return Err(Fault::Steps(self.budget.steps).into());
                 }
-                Err(error) if matches!(*error.fault, Fault::Undefined { .. }) => {
+                Err(error)
+                    if matches!(*error.fault, Fault::Undefined { .. } | Fault::Declined(_)) =>
+                {
                     return Err((*error.fault).into());
                 }
                 Err(error) if self.is_strict => {
