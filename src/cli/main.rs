@@ -75,8 +75,9 @@ fn main() -> ExitCode {
         };
         let (output, accepted, retention) =
             (output.clone(), signals::Accepted::default(), config.retention);
+        let watched = std::sync::Arc::new(agent.clone());
         // Without it a signal ends the process at once, which loses nothing that was acknowledged.
-        drop(signals::watch(agent.clone(), accepted.clone()));
+        drop(signals::watch(std::sync::Arc::downgrade(&watched), accepted.clone()));
         let session = Session { agent, output, global, accepted, retention };
         let done = match command {
             Command::Repl => repl::run(&session).await,

@@ -3,8 +3,8 @@
 //! SIGTERM closes the memory, so that work which has been accepted is finished, recorded and printed. Any
 //! other command ends at once, as all do at a second SIGTERM.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, Weak};
 
 use massive_memory::Agent;
 
@@ -21,9 +21,10 @@ impl Accepted {
     }
 }
 
-/// It has a thread of its own, since the command's may be waiting at a prompt.
+/// It has a thread of its own, since the command's may be waiting at a prompt. It only borrows the
+/// agent at a signal, since a memory is not closed while any handle of it lives.
 #[cfg(unix)]
-pub fn watch(agent: Agent, accepted: Accepted) -> std::io::Result<()> {
+pub fn watch(agent: Weak<Agent>, accepted: Accepted) -> std::io::Result<()> {
     use tokio::signal::unix::{SignalKind, signal};
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let mut signals = {
@@ -33,13 +34,15 @@ pub fn watch(agent: Agent, accepted: Accepted) -> std::io::Result<()> {
     let watch = async move {
         signals.recv().await;
         let drain = async {
-            agent.memory().close().await;
-            if accepted.0.load(SeqCst) {
-                std::future::pending::<()>().await;
+            match (agent.upgrade(), accepted.0.load(SeqCst)) {
+                (Some(agent), false) => return agent.close_tools().await,
+                (Some(agent), true) => agent.memory().close().await,
+                (None, _) => {}
             }
+            std::future::pending().await
         };
         tokio::select! {
-            () = drain => agent.close_tools().await,
+            () = drain => {}
             _ = signals.recv() => {}
         }
         std::process::exit(TERMINATED.into())
@@ -48,6 +51,6 @@ pub fn watch(agent: Agent, accepted: Accepted) -> std::io::Result<()> {
 }
 
 #[cfg(not(unix))]
-pub fn watch(_: Agent, _: Accepted) -> std::io::Result<()> {
+pub fn watch(_: Weak<Agent>, _: Accepted) -> std::io::Result<()> {
     Ok(())
 }
